@@ -1,0 +1,44 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from ..errors import ConfigError, UserError
+
+COMMANDS = {
+    "demo": "watch a small training job with a leak, from start to report",
+    "run": "run a script or module under the agent, unchanged",
+    "top": "show the live processes on this machine",
+    "snapshot": "ask a running agent for an incident",
+    "report": "read an incident, a flight log or a snapshot pickle",
+    "diff": "compare two snapshots by call site",
+    "export": "write an incident's snapshot as a pickle for PyTorch's memory_viz",
+    "postmortem": "write an incident for each process that died",
+    "serve": "serve the flight logs to Prometheus from outside the jobs",
+    "doctor": "say which sources work here, and why the others don't",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="torchmem", description="A memory agent for PyTorch jobs.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f".{name}", __name__)
+            module.configure(subparser)
+            subparser.set_defaults(command=module.run)
+    args = parser.parse_args(argv or ["--help"])
+    try:
+        return int(args.command(args))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ConfigError, UserError, OSError) as error:
+        print(f"torchmem: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

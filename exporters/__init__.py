@@ -1,0 +1,1 @@
+"""Plain data in, outside formats out. Nothing here imports from the agent."""
