@@ -1,0 +1,63 @@
+"""A pool's history in constant memory: buckets that double in length from one scale to the next."""
+
+from collections import deque
+
+DEPTH = 48
+
+
+class Bucket:
+    """The lowest own use, the lowest and highest use of the pool, and the step count, from `start` to `end`."""
+
+    __slots__ = ("end", "own", "peak", "start", "steps", "used")
+
+    def __init__(self, start: float, end: float, own: int, used: int, peak: int, steps: int) -> None:
+        self.start = start
+        self.end = end
+        self.own = own
+        self.used = used
+        self.peak = peak
+        self.steps = steps
+
+    def joined(self, later: "Bucket") -> "Bucket":
+        own, used, peak = min(self.own, later.own), min(self.used, later.used), max(self.peak, later.peak)
+        return Bucket(self.start, later.end, own, used, peak, self.steps)
+
+
+class Scale:
+    """The latest buckets of one length."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.buckets: deque[Bucket] = deque(maxlen=DEPTH)
+        self.floors: deque[int] = deque(maxlen=DEPTH)
+        self._has_half = False
+
+    def add(self, bucket: Bucket) -> Bucket | None:
+        """Returns a bucket for the next scale at every second call."""
+        self.buckets.append(bucket)
+        self.floors.append(bucket.own)
+        self._has_half = not self._has_half
+        return None if self._has_half else self.buckets[-2].joined(bucket)
+
+
+class History:
+    def __init__(self, shortest: float, longest: float) -> None:
+        self.scales = [Scale(shortest)]
+        while self.scales[-1].seconds * 2 <= longest:
+            self.scales.append(Scale(self.scales[-1].seconds * 2))
+
+    def add(self, bucket: Bucket) -> list[Scale]:
+        """Returns the scales that gained a bucket, finest first."""
+        changed = []
+        for scale in self.scales:
+            changed.append(scale)
+            pair = scale.add(bucket)
+            if pair is None:
+                break
+            bucket = pair
+        return changed
+
+    def since(self, start: float) -> list[Bucket]:
+        """The buckets after `start`, from the finest scale that reaches back that far."""
+        scale = next((s for s in self.scales if len(s.buckets) < DEPTH or s.buckets[0].start <= start), self.scales[-1])
+        return [bucket for bucket in scale.buckets if bucket.start >= start]
