@@ -1,0 +1,49 @@
+"""An incident as a few lines for a terminal or a log."""
+
+from collections.abc import Iterator
+
+from .model import Finding, Incident
+from .sites import where
+from .units import printable, size
+
+_FURTHER_FINDINGS = 3
+_BRIEF_LENGTH = 160
+
+
+def verdict(incident: Incident, report: str | None = None) -> str:
+    findings = incident["findings"]
+    rows = list(main_rows(findings[0])) if findings else []
+    rows += [("also", _brief(finding)) for finding in findings[1 : 1 + _FURTHER_FINDINGS]]
+    if (more := len(findings) - 1 - _FURTHER_FINDINGS) > 0:
+        rows.append(("also", f"{more} more, in incident.json"))
+    if report is not None:
+        rows.append(("report", report))
+    return "\n".join([printable(incident["headline"]), *(row(label, text) for label, text in rows)])
+
+
+def row(label: str, text: str) -> str:
+    return f"  {label:<10} {printable(text)}"
+
+
+def main_rows(finding: Finding) -> Iterator[tuple[str, str]]:
+    yield "held by" if finding["holder"] else "cause", _described(finding)
+    if kept_at := finding["kept_at"]:
+        yield "kept at", f"{where(kept_at)}   {finding.get('kept_at_code', '')}".rstrip()
+    if site := finding["site"]:
+        yield "allocated", where(site)
+    if finding["advice"]:
+        yield "try", finding["advice"]
+
+
+def _described(finding: Finding) -> str:
+    return f"{finding['holder']}: {finding['summary']}" if finding["holder"] else finding["summary"]
+
+
+def _brief(finding: Finding) -> str:
+    text = _described(finding)
+    if len(text) > _BRIEF_LENGTH:
+        text = text[: _BRIEF_LENGTH - 3].rstrip() + "..."
+    amount = None if finding["bytes"] is None else size(finding["bytes"])
+    place = where(site) if (site := finding["kept_at"] or finding["site"]) else None
+    details = ", ".join(detail for detail in (amount, place) if detail and detail not in text)
+    return f"{text} ({details})" if details else text
