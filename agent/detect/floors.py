@@ -1,6 +1,7 @@
 """A pool's history in constant memory: buckets that double in length from one scale to the next."""
 
 from collections import deque
+from collections.abc import Iterable, Sequence
 
 DEPTH = 48
 
@@ -57,7 +58,21 @@ class History:
             bucket = pair
         return changed
 
-    def since(self, start: float) -> list[Bucket]:
-        """The buckets after `start`, from the finest scale that reaches back that far."""
-        scale = next((s for s in self.scales if len(s.buckets) < DEPTH or s.buckets[0].start <= start), self.scales[-1])
-        return [bucket for bucket in scale.buckets if bucket.start >= start]
+    def since(self, start: float, finest: Scale) -> list[Bucket]:
+        """The buckets that end after `start`, from the first scale that is no finer than `finest` and has them all."""
+        for scale in self.scales[self.scales.index(finest) :]:
+            if len(scale.buckets) < DEPTH or scale.buckets[0].start <= start:
+                break
+        return [bucket for bucket in scale.buckets if bucket.end > start]
+
+
+def median(values: Iterable[float]) -> float:
+    ordered = sorted(values)
+    return ordered[len(ordered) // 2]
+
+
+def slope(xs: Sequence[float], ys: Sequence[float]) -> float:
+    """The median slope between points a quarter to a half of the span apart, which a passing bump does not bend."""
+    count = len(xs)
+    lags = range(max(count // 4, 1), count // 2 + 1, 1 + count // 16)
+    return median((ys[i] - ys[i - lag]) / (xs[i] - xs[i - lag]) for lag in lags for i in range(lag, count))

@@ -1,52 +1,91 @@
-"""Decides whether a pool's floor is rising, and forecasts when the pool is full."""
-
-from itertools import accumulate
+"""Decides whether a pool's floor is rising, and forecasts when the pool is full. docs/detection.md gives the rule."""
 
 from ..exporters.model import Growth
+from .episodes import DAY, Tracker
 from .floors import Bucket, History, Scale
+from .rises import CONFIRMED, SUSPECTED, URGENT, Rise, Standard, is_levelling_off
 
-
-def _rises(scale: Scale, count: int) -> bool:
-    floors = list(scale.floors)[-count:]
-    if len(floors) < count or floors[-1] - floors[0] < 8e6 * count / 18:
-        return False
-    kept = list(accumulate(reversed(floors), min))[::-1]
-    gains = [b - a for a, b in zip(kept, kept[3:], strict=False)]
-    usual = sorted(gains)[len(gains) // 2]
-    return usual > 1e6 and min(gains) >= 0.3 * usual and max(gains[2 : len(gains) // 2]) <= 2.5 * usual
+BUCKETS_A_WINDOW = 10
+NEARLY_FULL = 0.85
 
 
 class GrowthDetector:
+    """Takes one pool's samples. `suspected` is an early sign; `growth` is set while a rise is confirmed."""
+
     def __init__(self, window: float, interval: float) -> None:
         self.suspected = False
         self.growth: Growth | None = None
-        self._seconds = max(window / 10, interval)
-        self._history = History(self._seconds, 86400 / 18)
-        self._open: Bucket | None = None
-        self._first: Bucket | None = None
+        self._window = window
+        self._time_to_act = max(window / 4, min(window, 60))
+        seconds, finer_scales = max(window / BUCKETS_A_WINDOW, interval), 0
+        while finer_scales < 3 and seconds / 2 >= 2 * interval:  # These serve the early report alone.
+            seconds, finer_scales = seconds / 2, finer_scales + 1
+        self._history = History(seconds, max(DAY / 20, window / BUCKETS_A_WINDOW, interval))
+        self._finer_scales = finer_scales
+        self._suspicion = Tracker(self._history)
+        self._confirmation = Tracker(self._history)
+        self._open = Bucket(0.0, float("-inf"), 0, 0, 0, 0)
 
     def add(self, clock: float, own: int, used: int, peak: int, limit: int | None, steps: int) -> None:
         bucket = self._open
-        if bucket and clock < bucket.end:
-            bucket.own, bucket.used, bucket.peak = min(bucket.own, own), min(bucket.used, used), max(bucket.peak, peak)
+        if clock < bucket.end:
+            if own < bucket.own:
+                bucket.own = own
+            if used < bucket.used:
+                bucket.used = used
+            if peak > bucket.peak:
+                bucket.peak = peak
             return
-        self._open = Bucket(clock, clock - clock % self._seconds + self._seconds, own, used, peak, steps)
-        if bucket:
-            self._history.add(bucket)
+        seconds = self._history.scales[0].seconds
+        # Buckets keep to a grid, so that late samples do not stretch them; a gap starts a new grid.
+        start = bucket.end if clock < bucket.end + seconds else clock
+        self._open = Bucket(start, start + seconds, own, used, peak, steps)
+        if bucket.end > bucket.start:
             self._judge(bucket, limit)
 
-    def _judge(self, last: Bucket, limit: int | None) -> None:
-        rising = next((scale for scale in self._history.scales if _rises(scale, 18)), None)
-        self.suspected = any(_rises(scale, 10) for scale in self._history.scales)
-        if rising and not self._first:
-            self._first = rising.buckets[-16]
-        if not self.suspected and not rising:
-            self._first = self.growth = None
-        if not (first := self._first):
+    def _judge(self, latest: Bucket, limit: int | None) -> None:
+        changed = self._history.add(latest)
+        confirmation = self._confirmation
+        if len(changed) > self._finer_scales:
+            scales = changed[self._finer_scales :]
+            self._follow(confirmation, CONFIRMED, scales)
+            self._follow(self._suspicion, SUSPECTED, scales)
+        if limit is not None and not confirmation.episode:
+            self._look_for_urgent_rise(changed, limit)
+        episode = confirmation.episode
+        self.growth = episode.growth(latest, limit) if episode else None
+        self.suspected = bool(episode or self._suspicion.episode)
+
+    def _follow(self, tracker: Tracker, standard: Standard, changed: list[Scale]) -> None:
+        tracker.update(changed[0].buckets[-1].end, changed[0])
+        if tracker.episode or self._confirmation.episode:
             return
-        risen, seconds = max(last.own - first.own, 1), last.start - first.start
-        self.growth = Growth(bytes_per_second=risen / seconds, bytes=risen, seconds=seconds)
-        if last.steps > first.steps:
-            self.growth["bytes_per_step"] = risen / (last.steps - first.steps)
-        if limit is not None:
-            self.growth["seconds_to_limit"] = max(limit - last.peak, 0) * seconds / max(risen, last.used - first.used)
+        for index, scale in enumerate(changed, self._finer_scales):
+            rise = next(filter(tracker.is_new, standard.rises(scale)), None)
+            if rise and not is_levelling_off(self._history.scales[index:], self._window):
+                tracker.begin(rise)
+                return
+
+    def _look_for_urgent_rise(self, changed: list[Scale], limit: int) -> None:
+        for scale in changed[: self._finer_scales + 1]:
+            floors = scale.floors
+            if len(floors) < 8:
+                return
+            room = limit - scale.buckets[-1].peak
+            if (floors[-1] - floors[-8]) * self._window < 3 * room * scale.seconds:
+                continue
+            for rise in URGENT.rises(scale):
+                if self._cannot_wait(rise, limit) and self._confirmation.is_new(rise):
+                    self._confirmation.begin(rise)
+                    return
+
+    def _cannot_wait(self, rise: Rise, limit: int) -> bool:
+        """Loading weights looks like a fast leak, so a rise must nearly fill the pool, unless the job is at work."""
+        first, last = rise.buckets[0], rise.buckets[-1]
+        peak = max(bucket.peak for bucket in rise.buckets)
+        pool_rate = max(rise.bytes_per_second, (last.used - first.used) / (last.start - first.start))
+        seconds_left = (limit - peak) / pool_rate
+        if seconds_left > self._time_to_act:
+            return False
+        is_stepping = first.steps < rise.buckets[1].steps and rise.buckets[-2].steps < last.steps
+        return peak >= NEARLY_FULL * limit or is_stepping
