@@ -79,6 +79,16 @@ def where(site: Site) -> str:
     return f"{file_name(site['file'])}:{site['line']}"
 
 
+def where_in(site: Site | None) -> str:
+    """For example `train.py:13 in validate`."""
+    return "no line recorded" if site is None else f"{where(site)} in {site['function']}"
+
+
+def device_of(pool: str) -> int | None:
+    """The index that a snapshot has for a pool such as `cuda:0`."""
+    return int(match[1]) if (match := re.fullmatch(r"cuda:(\d{1,4})", pool)) else None
+
+
 def live_blocks(snapshot: Mapping[str, Any], device: int | None = None) -> Iterator[Mapping[str, Any]]:
     for segment in snapshot["segments"]:
         if device is None or segment.get("device", 0) == device:

@@ -62,7 +62,7 @@ def _settings(snapshot: Mapping[str, Any]) -> dict[str, float]:
     return {k: v for k, v in (snapshot.get("allocator_settings") or {}).items() if isinstance(v, int | float)}
 
 
-def _state_in_slices(segments: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
+def _state_in_slices(segments: Sequence[Row]) -> Iterator[tuple[str, Sequence[Row]]]:
     blocks = itertools.chain.from_iterable(segment["blocks"] for segment in segments)
     for table, rows in (("segments", iter(segments)), ("blocks", blocks)):
         while some := list(itertools.islice(rows, _ROWS_IN_A_PART)):

@@ -1,14 +1,75 @@
-"""report.html: one file that works offline."""
+"""report.html: one file that works offline.
 
+It is rendered inside the job, so every list has a bound. Templates are small, since compiling one holds the GIL.
+"""
+
+import base64
+import functools
+import hashlib
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from .. import sites, units
 from ..model import Incident
-from ..verdict import verdict
+from . import chart, flame, summary
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_LONGEST_TEXT = 2000
 
 
 def render(incident: Incident, snapshot: Mapping[str, Any] | None) -> str:
-    import jinja2
+    device = sites.device_of(incident["pool"])
+    stacks = sites.by_stack(sites.live_blocks(snapshot, device)) if snapshot else []
+    pools = summary.pools_in_order(incident)
+    page = _environment().get_template("report.html")
+    return page.render(
+        incident=incident,
+        facts=summary.facts(incident),
+        figures=summary.figures(incident),
+        timelines=[timeline for pool in pools if (timeline := chart.timeline(incident, pool))],
+        splits=[split for pool in pools if (split := summary.split(incident, pool))],
+        holders=sorted(incident["holders"], key=lambda holder: -holder["bytes"]),
+        snapshot_of="all devices" if device is None else incident["pool"],
+        sites=sites.by_site(stacks),
+        flame=flame.boxes(stacks),
+    )
 
-    page = jinja2.Template('<!doctype html><meta charset="utf-8"><pre>{{ text }}</pre>', autoescape=True)
-    return str(page.render(text=verdict(incident)))
+
+@functools.cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader
+    from markupsafe import Markup
+
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        finalize=_as_plain_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
+    environment.globals.update(
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+    environment.filters.update(
+        size=units.size,
+        counted=units.counted,
+        where=sites.where,
+        cause=summary.cause_name,
+        sentence=summary.sentence,
+        percent=lambda share: f"{100 * share:.3f}%",
+    )
+    return environment
+
+
+def _as_plain_text(value: Any) -> Any:
+    if type(value) is not str:
+        return value
+    return units.printable(value if len(value) <= _LONGEST_TEXT else value[:_LONGEST_TEXT] + "…")

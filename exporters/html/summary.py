@@ -1,0 +1,121 @@
+"""The report's header, its key figures, and the split of each pool."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ..model import PARTS, Incident
+from ..units import duration, rate, size
+
+_MAX_POOLS = 9
+_LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+_TRIGGERS = {
+    "oom": "Out of memory",
+    "growth": "Memory is growing",
+    "threshold": "Near the limit",
+    "died": "Process died",
+    "manual": "Taken on request",
+    "log": "Flight log",
+    "snapshot": "Allocator snapshot",
+}
+_CAUSES = {
+    "tensors": "Live tensors",
+    "autograd_graph": "Autograd graphs",
+    "python_objects": "Python objects",
+    "memory_recorder": "torch's memory history",
+    "request_too_large": "One request too large",
+    "outside_allocator": "Outside torch's allocator",
+    "unknown": "Cause unknown",
+}
+
+
+@dataclass
+class Facts:
+    trigger: str
+    details: list[str]
+
+
+@dataclass
+class Figure:
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass
+class Part:
+    key: str
+    name: str
+    bytes: int
+    share: float
+
+
+@dataclass
+class Split:
+    pool: str
+    total: int
+    parts: list[Part]
+
+
+def trigger_name(trigger: str) -> str:
+    return _TRIGGERS.get(trigger, trigger)
+
+
+def cause_name(cause: str) -> str:
+    return _CAUSES.get(cause) or cause.replace("_", " ").capitalize()
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def pools_in_order(incident: Incident) -> list[str]:
+    """The incident's own pool first."""
+    latest = incident["samples"][-1]["pools"] if incident["samples"] else {}
+    return list(dict.fromkeys([incident["pool"], *incident["pools"], *latest]))[:_MAX_POOLS]
+
+
+def facts(incident: Incident) -> Facts:
+    details = [
+        incident["run"],
+        incident["rank"] and f"rank {incident['rank']}",
+        incident["hostname"],
+        f"pid {incident['pid']}" if incident["pid"] else "",
+        _date(incident["time"]),
+    ]
+    return Facts(trigger_name(incident["trigger"]), [detail for detail in details if detail])
+
+
+def _date(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC" if 0 < time < _LAST_DATE else ""
+
+
+def figures(incident: Incident) -> list[Figure]:
+    found = []
+    if (requested := incident.get("requested_bytes")) is not None:
+        found.append(Figure("Failed request", size(requested)))
+    if (pool := incident["pools"].get(incident["pool"])) is None:
+        return found
+    if incident["trigger"] == "snapshot":
+        return [*found, Figure("Live tensors", size(pool["own"])), Figure("Reserved", size(pool["used"]))]
+    limit = pool.get("limit", 0)
+    of_limit = f"{pool['used'] / limit:.0%} of {size(limit)}" if limit >= 1 else "limit unknown"
+    found.append(Figure(f"Used on {incident['pool']}", size(pool["used"]), of_limit))
+    if size(pool["own"]) != size(pool["used"]):
+        found.append(Figure("By this job", size(pool["own"])))
+    if growth := pool.get("growth"):
+        per_step = growth.get("bytes_per_step")
+        found.append(Figure("Growth", rate(growth["bytes_per_second"]), f"{size(per_step)} a step" if per_step else ""))
+        if (left := growth.get("seconds_to_limit")) is not None:
+            found.append(Figure("Full in about", duration(left), "at this rate"))
+    return found
+
+
+def split(incident: Incident, pool: str) -> Split | None:
+    known = incident["pools"][pool].get("split", {}) if pool in incident["pools"] else {}
+    amounts = {key: known[key] for key in PARTS if known.get(key, 0) >= 1}
+    if (other := sum(amount for key, amount in known.items() if key not in PARTS)) >= 1:
+        amounts["other"] = other
+    total = sum(amounts.values())
+    parts = [Part(key, PARTS.get(key, key), amount, amount / total) for key, amount in amounts.items()]
+    return Split(pool, total, parts) if parts else None
