@@ -107,7 +107,7 @@ class _StackTable:
 
     def _stack_number(self, frames: Sequence[Row]) -> int:
         try:
-            stack = tuple(map(self._frame_by_identity.__getitem__, map(id, frames)))
+            stack = (*map(self._frame_by_identity.__getitem__, map(id, frames)),)
         except KeyError:
             stack = tuple(self._frame_number(frame) for frame in frames)
         if (number := self._stacks.get(stack)) is None:

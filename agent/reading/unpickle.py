@@ -13,6 +13,7 @@ from typing import Any
 from .limits import Limits, Unreadable
 
 _BYTES_BETWEEN_CHECKS = 2**18
+_WIDEST_NUMBER = 8
 _REFERENCES_THEN_APPENDS = re.compile(rb"(?:h.|j....){1,4096}+e", re.DOTALL)
 _REFERENCE = re.compile(rb"h.|j....", re.DOTALL)
 _ONLY_STRINGS = frozenset({str})
@@ -42,7 +43,7 @@ def loads(data: bytes, limits: Limits) -> Any:
             limits.check_memory()
         (result,) = machine.stack
     except (IndexError, struct.error, TypeError, ValueError, AttributeError):
-        if not machine.stopped and machine.position + 4 >= len(data):
+        if not machine.stopped and machine.position + _WIDEST_NUMBER > len(data):
             raise CutOff from None
         raise Unreadable(f"is a damaged pickle (near byte {machine.position:,})") from None
     if data[machine.position :].strip(b"\0\r\n "):

@@ -1,0 +1,73 @@
+import json
+import pickle
+
+from agent.cli import main
+from agent.exporters.snapshot import encode
+from tests.exporters.made_up import frame, snapshot_of, write_incident
+from tests.reading.real_snapshots import MIB, line_of, real_file, real_snapshot
+
+
+def diff(capsys, *arguments, status=0):
+    assert main(["diff", *map(str, arguments)]) == status
+    printed = capsys.readouterr()
+    return printed.err if status else printed.out
+
+
+def changes(capsys, *arguments):
+    sites = json.loads(diff(capsys, *arguments, "--json"))["sites"]
+    return [(change["site"]["file"], change["change_bytes"]) for change in sites]
+
+
+def saved(path, *blocks):
+    path.write_bytes(pickle.dumps(snapshot_of(*((size, [frame(file)]) for size, file in blocks))))
+    return path
+
+
+def test_two_real_snapshots(capsys):
+    assert diff(capsys, real_file("before"), real_file("after")).splitlines() == [
+        "Live device memory: 68.0 MiB in A, 120 MiB in B (+52.0 MiB).",
+        "",
+        "     change          A          B   blocks  call site",
+        f"  +64.0 MiB   16.0 MiB   80.0 MiB       +4  train.py:{line_of('mib')} in mib",
+        f"  -12.0 MiB   12.0 MiB        0 B       -1  train.py:{line_of('scratch')} in leak",
+    ]
+
+
+def test_a_pickle_against_an_incident_as_json(capsys, tmp_path):
+    (write_incident(tmp_path) / "snapshot.json.gz").write_bytes(encode(real_snapshot("after"), MIB)[0])
+    result = json.loads(diff(capsys, real_file("before"), tmp_path, "--json"))
+    assert (result["before_bytes"], result["after_bytes"], result["change_bytes"]) == (68 * MIB, 120 * MIB, 52 * MIB)
+    assert [(c["site"]["line"], c["before_count"], c["after_count"]) for c in result["sites"]] == [
+        (line_of("mib"), 1, 5),
+        (line_of("scratch"), 1, 0),
+    ]
+
+
+def test_one_device(capsys):
+    pair = real_file("after"), real_file("two_devices")
+    assert "No call site changed." in diff(capsys, *pair, "--device", "cuda:0")
+    assert "0 B in A, 200 MiB in B" in diff(capsys, *pair, "--device", "1")
+    assert "neither snapshot has live memory on cuda:7" in diff(capsys, *pair, "--device", "7", status=2)
+
+
+def test_what_top_leaves_out_is_summed(capsys):
+    assert "-12.0 MiB in 1 other call site" in diff(capsys, real_file("before"), real_file("after"), "--top", "1")
+
+
+def test_the_same_code_in_another_folder_is_the_same_site(capsys, tmp_path):
+    before, after = saved(tmp_path / "a", (100, "/run1/train.py")), saved(tmp_path / "b", (130, "/run2/train.py"))
+    assert changes(capsys, before, after) == [("/run2/train.py", 30)]
+
+
+def test_two_files_of_one_name_stay_apart(capsys, tmp_path):
+    before = saved(tmp_path / "a", (100, "/encoder/model.py"))
+    after = saved(tmp_path / "b", (100, "/encoder/model.py"), (7, "/decoder/model.py"))
+    assert changes(capsys, before, after) == [("/decoder/model.py", 7)]
+
+
+def test_a_side_without_stacks_is_pointed_out(capsys):
+    assert "A has no stacks" in diff(capsys, real_file("bare"), real_file("after"))
+
+
+def test_an_incident_without_a_snapshot(capsys, tmp_path):
+    assert "has no allocator snapshot" in diff(capsys, write_incident(tmp_path), real_file("after"), status=2)
