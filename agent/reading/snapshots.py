@@ -8,17 +8,19 @@ _MAX_DEVICES = 1024
 _MAX_DEPTH = 2000
 _MAX_FRAMES_IN_DISTINCT_STACKS = 10_000_000
 _MAX_NAME = 1000
+_TOO_LARGE = 2**64
 _ROWS_BETWEEN_CHECKS = 10_000
 
 _SIZES = frozenset({"size", "total_size", "requested_size", "allocated_size", "active_size", "device_free"})
-_NUMBERS = frozenset({"address", "addr", "stream", "time_us", "device", "line"})
+_NUMBERS = _SIZES | {"address", "addr", "stream", "time_us", "device", "line"}
 _TEXTS = frozenset({"action", "state", "filename", "name"})
 _PAIRS = frozenset({"segment_pool_id", "pool_id"})
 _SCALARS = frozenset({str, int, float, bool})
-_ACTIONS_AT_AN_ADDRESS = frozenset(
-    {"alloc", "free", "free_requested", "free_completed", "annotate"}
-    | {"segment_alloc", "segment_free", "segment_map", "segment_unmap"}
-)
+_NEEDED_BY_ACTION = {
+    **dict.fromkeys(("alloc", "free", "free_requested", "free_completed", "annotate"), ("addr", "size")),
+    **dict.fromkeys(("segment_alloc", "segment_free", "segment_map", "segment_unmap"), ("addr", "size")),
+    "oom": ("size",),
+}
 
 
 def checked_snapshot(data: Any, limits: Limits) -> dict[str, Any]:
@@ -66,22 +68,34 @@ def _check_fields(row: Any, what: str, required: tuple[str, ...]) -> None:
         raise _damaged(f"{what} is not a dict")
     if len(row) > 64:
         raise _damaged(f"{what} has {len(row):,} keys")
-    for key, value in tuple(row.items()):
+    for key, value in row.copy().items():
         kind = type(value)
-        if value is None:
-            del row[key]
-        elif key in _SIZES or key in _NUMBERS:
-            if kind is not int or not (0 if key in _SIZES else -(2**63)) <= value < 2**64:
-                raise _damaged(f"the `{key}` of {what} is not a whole number in range")
-        elif key in _TEXTS:
-            if kind is not str:
-                raise _damaged(f"the `{key}` of {what} is not text")
-            row[key] = value[:_MAX_NAME]
-        elif kind not in _SCALARS and not (key in required or key == "frames" or (key in _PAIRS and _is_pair(value))):
-            del row[key]
+        if kind is int and 0 <= value < _TOO_LARGE and key not in _TEXTS:
+            continue
+        if kind is str and len(value) <= _MAX_NAME and key not in _NUMBERS:
+            continue
+        if (key == "frames" and value is not None) or (key in _PAIRS and _is_pair(value)):
+            continue
+        if key != "blocks" or key not in required:
+            _mend_field(row, key, what)
     for key in required:
         if key not in row:
             raise _damaged(f"{what} has no `{key}`")
+
+
+def _mend_field(row: dict[str, Any], key: str, what: str) -> None:
+    value = row[key]
+    if value is None:
+        del row[key]
+    elif key in _NUMBERS:
+        if type(value) is not int or key in _SIZES or not -_TOO_LARGE < value < 0:
+            raise _damaged(f"the `{key}` of {what} is not a whole number in range")
+    elif type(value) is str:
+        row[key] = value[:_MAX_NAME]
+    elif key in _TEXTS:
+        raise _damaged(f"the `{key}` of {what} is not text")
+    elif type(value) not in _SCALARS:
+        del row[key]
 
 
 def _is_pair(value: Any) -> bool:
@@ -140,10 +154,9 @@ class _Checker:
 
     def event(self, event: Any) -> Any:
         _check_fields(event, "an event", ("action",))
-        if event["action"] in _ACTIONS_AT_AN_ADDRESS and "addr" not in event:
-            raise _damaged(f"an event `{event['action']}` has no `addr`")
-        if "size" not in event and (event["action"] == "oom" or event["action"] in _ACTIONS_AT_AN_ADDRESS):
-            raise _damaged(f"an event `{event['action']}` has no `size`")
+        for key in _NEEDED_BY_ACTION.get(event["action"], ()):
+            if key not in event:
+                raise _damaged(f"an event `{event['action']}` has no `{key}`")
         self._share_stack(event)
         return event
 

@@ -10,13 +10,12 @@ import re
 import struct
 from typing import Any
 
-from .limits import Limits, Unreadable
+from .limits import Limits, Unreadable, too_large
 
 _BYTES_BETWEEN_CHECKS = 2**18
 _WIDEST_NUMBER = 8
 _REFERENCES_THEN_APPENDS = re.compile(rb"(?:h.|j....){1,4096}+e", re.DOTALL)
 _REFERENCE = re.compile(rb"h.|j....", re.DOTALL)
-_ONLY_STRINGS = frozenset({str})
 _uint32 = struct.Struct("<I").unpack_from
 _int32 = struct.Struct("<i").unpack_from
 _double = struct.Struct(">d").unpack_from
@@ -24,7 +23,7 @@ _double = struct.Struct(">d").unpack_from
 _CONSTANTS = {pickle.NONE: None, pickle.NEWTRUE: True, pickle.NEWFALSE: False, pickle.EMPTY_TUPLE: ()}
 _SHORT_TUPLES = {pickle.TUPLE1: 1, pickle.TUPLE2: 2, pickle.TUPLE3: 3}
 _SKIPPED = {pickle.PROTO: 1, pickle.FRAME: 8}
-_TEXT = {pickle.SHORT_BINSTRING: 1, pickle.BINSTRING: 4, pickle.BINUNICODE: 4, pickle.BINUNICODE8: 8}
+_TEXT = {pickle.SHORT_BINSTRING: 1, pickle.BINSTRING: 4, pickle.BINUNICODE8: 8}
 _BYTES = {pickle.SHORT_BINBYTES: 1, pickle.BINBYTES: 4, pickle.BINBYTES8: 8, pickle.BYTEARRAY8: 8}
 _NEEDS_CODE = b"RboiPQ\x81\x82\x83\x84\x92\x97\x98"
 
@@ -41,6 +40,8 @@ def loads(data: bytes, limits: Limits) -> Any:
         while not machine.stopped:
             machine.advance(_BYTES_BETWEEN_CHECKS)
             limits.check_memory()
+            if machine.slow_steps > 2 * limits.max_rows:
+                raise too_large(f"has more than {2 * limits.max_rows:,} containers and other values")
         (result,) = machine.stack
     except (IndexError, struct.error, TypeError, ValueError, AttributeError):
         if not machine.stopped and machine.position + _WIDEST_NUMBER > len(data):
@@ -56,6 +57,7 @@ class _Machine:
         self.data = data
         self.position = 0
         self.stopped = False
+        self.slow_steps = 0  # Every other opcode is quick and takes memory, which has its own bound.
         self.stack: list[Any] = []
         self._marks: list[int] = []
         self._memo: list[Any] = []
@@ -64,17 +66,18 @@ class _Machine:
     def advance(self, distance: int) -> None:
         """The opcodes that make up most of a snapshot are inline, commonest first, to save a call each."""
         data, at, stack, memo = self.data, self.position, self.stack, self._memo
-        push, end = stack.append, at + distance
+        push, from_bytes, end = stack.append, int.from_bytes, at + distance
         try:
             while at < end:
                 code = data[at]
+                if code == 0x6A:  # LONG_BINGET
+                    push(memo[_uint32(data, at + 1)[0]])
+                    at += 5
+                    continue
                 at += 1
                 if code == 0x68:  # BINGET
                     push(memo[data[at]])
                     at += 1
-                elif code == 0x6A:  # LONG_BINGET
-                    push(memo[_uint32(data, at)[0]])
-                    at += 4
                 elif code == 0x94:  # MEMOIZE
                     memo.append(stack[-1])
                 elif code == 0x4B:  # BININT1
@@ -82,7 +85,7 @@ class _Machine:
                     at += 1
                 elif code == 0x8A:  # LONG1
                     start, at = at + 1, at + 1 + data[at]
-                    push(int.from_bytes(data[start:at], "little", signed=True))
+                    push(from_bytes(data[start:at], "little", signed=True))
                 elif code == 0x28:  # MARK
                     at = self._mark(at)
                 elif code == 0x7D:  # EMPTY_DICT
@@ -100,6 +103,9 @@ class _Machine:
                 elif code == 0x8C:  # SHORT_BINUNICODE
                     start, at = at + 1, at + 1 + data[at]
                     push(data[start:at].decode("utf-8", "surrogatepass"))
+                elif code == 0x58:  # BINUNICODE
+                    start, at = at + 4, at + 4 + _uint32(data, at)[0]
+                    push(data[start:at].decode("utf-8", "surrogatepass"))
                 elif code == 0x72:  # LONG_BINPUT
                     self._put(_uint32(data, at)[0])
                     at += 4
@@ -115,6 +121,7 @@ class _Machine:
 
     def _mark(self, at: int) -> int:
         """A stack is a run of references to frames, and the same runs come again and again."""
+        self.slow_steps += 1
         run = _REFERENCES_THEN_APPENDS.match(self.data, at) if self.stack and type(self.stack[-1]) is list else None
         if run is None:
             self._marks.append(len(self.stack))
@@ -132,12 +139,13 @@ class _Machine:
         return items
 
     def _set_items(self, items: list[Any]) -> None:
-        keys = items[::2]
-        pairs = zip(keys, items[1::2], strict=True)
-        if _ONLY_STRINGS.issuperset(map(type, keys)):
-            self.stack[-1].update(pairs)
-        else:
-            self.stack[-1].update(pair for pair in pairs if type(pair[0]) is str)
+        target, keys_and_values = self.stack[-1], iter(items)
+        if len(items) % 2:
+            raise ValueError("a key has no value")
+        for key in keys_and_values:
+            value = next(keys_and_values)
+            if type(key) is str:
+                target[key] = value
 
     def _put(self, index: int) -> None:
         if index == 1 and not self._memo:  # Python 2 counts from 1.
@@ -147,6 +155,7 @@ class _Machine:
         self._memo.append(self.stack[-1])
 
     def _rare(self, code: bytes, at: int) -> int:
+        self.slow_steps += 1
         if code in _SKIPPED:
             return at + _SKIPPED[code]
         if code == pickle.BINPUT:

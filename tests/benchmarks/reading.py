@@ -3,6 +3,7 @@
 The pickles hold real events of a 12-layer transformer on the simulated GPU, repeated up to each size.
 """
 
+import itertools
 import os
 import pickle
 import subprocess
@@ -20,18 +21,17 @@ from tests.support.jobs import TORCHMEM
 MOST_SECONDS, MOST_BYTES, MOST_RATIO = 30, 2 * 10**9, 15
 
 
-def write_repeated(source, target, megabytes, protocol):
+def repeated(snapshot, count, protocol):
     """Each event is a fresh dict with a list of its own, as torch makes them."""
+    events = itertools.islice(itertools.cycle(snapshot["device_traces"][0]), count)
+    trace = [{**event, "pool_id": (*event["pool_id"],), "frames": list(event["frames"])} for event in events]
+    return pickle.dumps({**snapshot, "device_traces": [trace]}, protocol)
+
+
+def write_repeated(source, target, megabytes, protocol):
     snapshot = pickle.loads(source.read_bytes())
-    trace = snapshot["device_traces"][0]
-    bytes_per_event = len(pickle.dumps(trace, protocol)) / len(trace)
-    count = int(megabytes * 1e6 / bytes_per_event) + 1
-    events = (trace[i % len(trace)] for i in range(count))
-    snapshot["device_traces"][0] = [
-        {**event, "time_us": event["time_us"] + i, "pool_id": (*event["pool_id"],), "frames": list(event["frames"])}
-        for i, event in enumerate(events)
-    ]
-    target.write_bytes(pickle.dumps(snapshot, protocol))
+    bytes_per_event = len(repeated(snapshot, 100_000, protocol)) / 100_000
+    target.write_bytes(repeated(snapshot, int(megabytes * 1.01e6 / bytes_per_event), protocol))
 
 
 def measure(command):

@@ -50,6 +50,7 @@ BOMBS = {
     "gzip of 1 GiB": (lambda: packed(SEGMENTS) + packed(b"N" * MIB) * 1024, "unpacks to more than the limit of 16.0"),
     "millions of lists": (lambda: packed(SEGMENTS + b"]" * 15 * MIB + b"."), "needs more than 128 MiB of memory"),
     "JSON of empty lists": (lambda: packed(b"[" + b"[]," * 5 * MIB + b"[]]"), "needs more than 128 MiB of memory"),
+    "opcodes that build nothing": (lambda: packed(SEGMENTS + b"]" + b"(e" * 7 * MIB + b"."), "more than 1,048,576"),
     "deep JSON": (lambda: b"[" * 100_000 + b"]" * 100_000, "nested too deeply"),
     "memo index of 2**32": (lambda: b"\x80\x04Nr\xff\xff\xff\xffNNNNNNNN.", "damaged pickle"),
     "string of an exabyte": (lambda: b"\x80\x04\x8d" + (2**60).to_bytes(8, "little") + b".", "cut off"),
