@@ -1,0 +1,72 @@
+"""Ten made-up minutes of one run with 1,024 ranks, 30 small runs and one stale push, in a real Prometheus."""
+
+import contextlib
+import subprocess
+import time
+
+from tests.grafana.generated import panel
+from tests.grafana.querying import ask
+from tests.grafana.timelines import GIB, MIB, selector
+from tests.support.programs import require
+from tests.support.servers import prometheus
+
+RANKS = 1024
+SMALL_RUNS = 30
+LEAKING_RANK = 777
+MINUTES = 10
+
+
+def process(run, rank, device_gib, sampled_at):
+    """Yields each series as its name, its labels and its value."""
+    labels = {"job": "torchmem", "instance": f"node{rank // 8}", "run": run, "rank": str(rank), "pid": str(rank % 8)}
+    device = f"cuda:{rank % 8}"
+    leaks = (run, rank) == ("big", LEAKING_RANK)
+    yield "up", labels, 1
+    yield "sample_timestamp_seconds", labels, sampled_at
+    for pool, gib in (("host", device_gib / 2), (device, 95 if leaks else device_gib)):
+        in_pool = {**labels, "pool": pool}
+        yield "pool_own_bytes", in_pool, gib * GIB
+        yield "pool_used_bytes", in_pool, gib * GIB
+        yield "pool_limit_bytes", in_pool, 100 * GIB
+        yield "pool_growth_bytes_per_second", in_pool, MIB if leaks and pool == device else 0
+    if leaks:
+        yield "pool_time_to_limit_seconds", {**labels, "pool": device}, 5120
+        yield "finding_info", {**labels, "pool": device, "cause": "tensors", "holder": "outputs", "site": "a.py:1"}, 1
+
+
+def scrape(minute, now):
+    # The order of ranks and runs keeps changing, which makes a plain topk draw more lines than it was asked for.
+    for rank in range(RANKS):
+        yield from process("big", rank, 40 + (rank + 100 * minute) % RANKS / 100, now)
+    for run in range(SMALL_RUNS):
+        yield from process(f"small{run}", 0, 10 + (run + 3 * minute) % SMALL_RUNS, now)
+    yield from process("stale", 0, 99, 1000)
+
+
+def openmetrics(end):
+    for minute in range(MINUTES + 1):
+        now = end - 60 * (MINUTES - minute)
+        for name, labels, value in scrape(minute, now):
+            yield f"{selector(f'torchmem_{name}', labels)} {value} {now}\n"
+    yield "# EOF\n"
+
+
+class Fleet:
+    def __init__(self, server, end):
+        self.server, self.end = server, end
+
+    def ask(self, target):
+        return ask(self.server, target, self.end, MINUTES * 60, run="big", rank=LEAKING_RANK, device="cuda:1")
+
+    def rows(self, board, title, index=0):
+        return self.ask(panel(board, title)["targets"][index])
+
+
+@contextlib.contextmanager
+def loaded(folder):
+    end = int(time.time()) // 7200 * 7200 - 3600  # Within one of the store's two-hour blocks.
+    (folder / "history.txt").write_text("".join(openmetrics(end)))
+    backfill = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics", "history.txt", "data"]
+    subprocess.run(backfill, cwd=folder, check=True, capture_output=True)
+    with prometheus(folder, []) as server:
+        yield Fleet(server, end)

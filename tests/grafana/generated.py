@@ -1,0 +1,47 @@
+"""The committed files, read as Grafana and Prometheus would read them."""
+
+import json
+import re
+
+import yaml
+
+from tests.support.programs import ROOT
+
+RULES = ROOT / "deploy" / "prometheus" / "rules.yaml"
+DASHBOARDS = {
+    path.stem.removeprefix("torchmem-"): json.loads(path.read_text())
+    for path in sorted((ROOT / "grafana" / "dashboards").glob("*.json"))
+}
+
+
+def load(name):
+    return yaml.safe_load((ROOT / name).read_text())
+
+
+def alert_rules():
+    return {rule["alert"]: rule for rule in load(RULES)["groups"][0]["rules"]}
+
+
+def panels(board):
+    return [panel for panel in board["panels"] if panel["type"] != "row"]
+
+
+def panel(board, title):
+    (found,) = (panel for panel in panels(DASHBOARDS[board]) if panel["title"] == title)
+    return found
+
+
+def variable_query(variable):
+    """The selector and the label of a `label_values` variable."""
+    return re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+
+
+def expressions(board):
+    targets = [target for panel in panels(board) for target in panel["targets"]]
+    return [item["expr"] for item in [*targets, *board["annotations"].get("list", [])]]
+
+
+def expand(expression, seconds=3600, **chosen):
+    """Fills in Grafana's variables for a time range of `seconds`. An unknown one raises."""
+    values = {"job": ".+", "instance": ".+", "__range": f"{seconds}s", "__range_s": seconds, "__rate_interval": "1m"}
+    return re.sub(r"\$(\w+)", lambda match: str({**values, **chosen}[match[1]]), expression)

@@ -1,0 +1,241 @@
+"""Each alert where it must fire and where it must not. Every case also asserts that no other alert ever fires."""
+
+import pytest
+
+from tests.grafana.timelines import GIB, Process, Promtool, between, firing, quiet, since
+
+WHO = "Run llama, rank 0 on node1"
+BLAME = {"cause": "tensors", "holder": "train: outputs", "site": "train.py:11"}
+WHY = " Cause: tensors. Held by train: outputs. Allocated at train.py:11."
+WHOLE_NODE = {"rank": None, "pid": None}
+LEFT_BEHIND_IN = ["push_time_seconds", "node_textfile_scrape_error"]
+
+
+@pytest.fixture
+def check(tmp_path):
+    return Promtool(tmp_path).check
+
+
+@pytest.mark.parametrize(("name", "pool"), [("DeviceGrowing", "cuda:0"), ("HostGrowing", "host")])
+def test_growth_fires_without_a_finding_and_names_the_holder_without_a_gap(check, name, pool):
+    job = Process().grows(pool, 10).blames(pool, 30)
+    text = f"{WHO}: {pool} grows by 60MiB a minute."
+    at = [
+        quiet(name, 19),
+        firing(name, 21, job, text, pool=pool),
+        firing(name, 30, job, text + WHY, pool=pool, **BLAME),
+    ]
+    check([job], [name], at)
+
+
+def test_growth_leaves_out_an_unknown_holder_and_the_finding_of_another_pool(check):
+    job = Process().grows("host", 10).blames("host", 10, cause="native_heap", holder="", site="").blames("cuda:0", 10)
+    text = f"{WHO}: host grows by 60MiB a minute. Cause: native_heap."
+    check([job], ["HostGrowing"], [firing("HostGrowing", 25, job, text, pool="host", cause="native_heap")])
+
+
+def test_growth_names_the_newer_finding_where_the_older_was_never_marked_stale(check):
+    job = Process().grows("host", 10).blames("host", 10, 30, holder="older")
+    job.series = {name: values.replace("stale", "_") for name, values in job.series.items()}
+    job.blames("host", 30)
+    text = f"{WHO}: host grows by 60MiB a minute.{WHY}"
+    check([job], ["HostGrowing"], [firing("HostGrowing", 31, job, text, pool="host", **BLAME)])
+
+
+def test_growth_resolves_at_a_plateau_although_the_finding_stays(check):
+    check([Process().grows("host", 10, 30).blames("host", 10)], ["HostGrowing"], [quiet("HostGrowing", 30)])
+
+
+def test_growth_of_the_cache_fires_without_a_time_to_the_limit(check):
+    check([Process().set("pool_growth_bytes_per_second", since(10, 1000, 0), pool="cuda:0")], ["DeviceGrowing"])
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(600, "10m 0s"), (0, "0s")])
+def test_limit_soon(check, seconds, text):
+    job = Process().grows("cuda:0", 10, 18, seconds_left=seconds).blames("cuda:0", 11)
+    alert = firing("LimitSoon", 13, job, f"{WHO}: cuda:0 will be full in about {text}.{WHY}", pool="cuda:0", **BLAME)
+    check([job], ["LimitSoon"], [quiet("LimitSoon", 11), alert])
+
+
+def test_near_the_limit_while_growing(check):
+    job = Process().use("host", 93 * GIB).grows("host", 10, 18)
+    text = f"{WHO}: host is at 93% of its limit, and growing or retrying."
+    check([job], ["NearLimit"], [quiet("NearLimit", 14), firing("NearLimit", 16, job, text, pool="host")])
+
+
+def test_near_the_limit_while_retrying_blames_that_device_alone(check):
+    job = Process().use("cuda:0", 93 * GIB).use("host", 95 * GIB)
+    job.set("device_alloc_retries_total", lambda minute: minute // 2, device="cuda:0")
+    text = f"{WHO}: cuda:0 is at 93% of its limit, and growing or retrying."
+    check([job], ["NearLimit"], [firing("NearLimit", 20, job, text, pool="cuda:0")])
+
+
+OOM_TEXT = f"{WHO} ran out of memory. The report is in the job's incident folder."
+
+
+def test_an_oom_before_the_first_scrape_fires_and_outlasts_the_pod(check):
+    job = Process(starts=20, ends=20.5).set("device_ooms_total", 1, device="cuda:0")
+    job.set("last_incident_timestamp_seconds", 20 * 60 - 5, trigger="oom")
+    at = [firing("OutOfMemory", 20, job, OOM_TEXT), firing("OutOfMemory", 28, job, OOM_TEXT), quiet("OutOfMemory", 31)]
+    check([job], ["OutOfMemory"], at)
+
+
+def test_an_oom_that_is_both_counted_and_written_is_one_alert(check):
+    job = Process().set("device_ooms_total", since(20, 1, 0), device="cuda:0")
+    job.set("last_incident_timestamp_seconds", since(20, 20 * 60), trigger="oom")
+    check([job], ["OutOfMemory"], [firing("OutOfMemory", 22, job, OOM_TEXT), quiet("OutOfMemory", 31)])
+
+
+def test_an_oom_without_an_incident_fires(check):
+    check([Process().set("device_ooms_total", since(20, 1, 0), device="cuda:0")], ["OutOfMemory"])
+
+
+def test_an_old_oom_and_other_incidents_are_quiet(check):
+    job = Process(starts=30).set("device_ooms_total", 3, device="cuda:0")
+    job.set("last_incident_timestamp_seconds", 60, trigger="oom")
+    check([job.set("last_incident_timestamp_seconds", since(40, 40 * 60), trigger="manual")], [])
+
+
+def test_the_allocator_keeps_retrying(check):
+    job = Process().set("device_alloc_retries_total", lambda minute: 4 * minute, device="cuda:0")
+    text = f"{WHO}: the allocator on cuda:0 retried 20 times in 5 minutes. Each retry stalls the device."
+    check([job], ["AllocatorRetrying"], [firing("AllocatorRetrying", 20, job, text, device="cuda:0")])
+
+
+def test_one_burst_of_retries_near_the_limit_is_quiet(check):
+    job = Process().use("cuda:0", 93 * GIB)
+    check([job.set("device_alloc_retries_total", since(20, 50, 0), device="cuda:0")], [])
+
+
+def ranks_using(*gibs, run="llama"):
+    return [Process(run, r, device=f"cuda:{r}").use(f"cuda:{r}", gib * GIB) for r, gib in enumerate(gibs)]
+
+
+def test_one_rank_far_above_its_peers_on_other_devices(check):
+    ranks = ranks_using(20, 20, 21, 50)
+    text = "Run llama, rank 3 on node1 uses 50GiB of cuda memory, over 1.5 times as much as the median rank."
+    check(ranks, ["RankOutlier"], [quiet("RankOutlier", 14), firing("RankOutlier", 16, ranks[3], text, kind="cuda")])
+
+
+@pytest.mark.parametrize(
+    "processes",
+    [
+        pytest.param(ranks_using(20, 20, 20, 28), id="a little above"),
+        pytest.param(ranks_using(0.2, 0.2, 0.9), id="small sizes"),
+        pytest.param([*ranks_using(5, 5, 5), *ranks_using(70, run="other")], id="another run"),
+        pytest.param([Process(pid=p).use("host", p * GIB) for p in (1, 2, 70)], id="lone jobs of one name"),
+    ],
+)
+def test_no_rank_stands_out(check, processes):
+    check(processes, [])
+
+
+def test_shm_filling_is_one_alert_for_all_ranks_of_a_node(check):
+    ranks = [Process(rank=r).set("shm_used_bytes", lambda minute: (4 + minute / 10) * GIB) for r in range(2)]
+    text = "Run llama on node1: /dev/shm is 85% full. DataLoader workers die when it has no room."
+    check(ranks, ["ShmFilling"], [quiet("ShmFilling", 39), firing("ShmFilling", 45, ranks[0], text, **WHOLE_NODE)])
+
+
+@pytest.mark.parametrize(("gib", "fired"), [(8.5, []), (9.9, ["ShmFilling"])])
+def test_steady_shm_fires_only_when_full(check, gib, fired):
+    check([Process().set("shm_used_bytes", gib * GIB)], fired)
+
+
+def dying(reason, reported_until=30):
+    job = Process(ends=20)
+    job.ends = reported_until
+    job.set("up", since(20, 0, 1)).set("sample_timestamp_seconds", lambda minute: min(minute, 20) * 60)
+    return job.set("died_info", since(20, 1), reason=reason)
+
+
+@pytest.mark.parametrize("reason", ["oom_kill", "probably_memory"])
+def test_a_death_names_the_last_finding_and_outlasts_the_pod(check, reason):
+    job = dying(reason, reported_until=20.5).blames("host", 10)
+    alert = firing("ProcessDied", 21, job, f"{WHO} died ({reason}).{WHY}", reason=reason, **BLAME)
+    check([job], ["ProcessDied"], [alert, quiet("ProcessDied", 23)])
+
+
+def test_a_death_without_a_finding_is_not_told_twice_by_its_sibling(check):
+    job, sibling = dying("oom_kill"), Process(rank=1).set("cgroup_oom_kills_total", since(20, 1, 0))
+    check(
+        [job, sibling], ["ProcessDied"], [firing("ProcessDied", 25, job, f"{WHO} died (oom_kill).", reason="oom_kill")]
+    )
+
+
+def test_a_killed_worker(check):
+    job = Process().set("cgroup_oom_kills_total", since(20, 3, 2))
+    text = "Run llama on node1: the kernel killed a process in its cgroup, such as a DataLoader worker or another rank."
+    check([job], ["KillInCgroup"], [quiet("KillInCgroup", 19), firing("KillInCgroup", 21, job, text, **WHOLE_NODE)])
+
+
+def test_a_recorder_without_a_bound(check):
+    job = Process().set("recorder_unbounded_info", 1, site="train.py:3")
+    text = f"{WHO} records every allocation, which leaks host memory. Pass max_entries at train.py:3."
+    check([job], ["RecorderUnbounded"], [firing("RecorderUnbounded", 11, job, text, site="train.py:3")])
+
+
+def test_a_short_recording_and_a_short_outage_of_a_source_are_quiet(check):
+    job = Process().set("recorder_unbounded_info", between(10, 15, 1), site="train.py:3")
+    check([job.set("source_up", between(10, 13, 0, 1), source="nvml")], [])
+
+
+def test_a_source_that_stays_down(check):
+    job = Process().set("source_up", since(10, 0, 1), source="nvml")
+    text = f"{WHO}: the source nvml gives no readings, so its figures are missing."
+    check([job], ["SourceDown"], [firing("SourceDown", 16, job, text, source="nvml")])
+
+
+def test_a_scraped_process_that_stops_sampling(check):
+    job = Process(freezes=10)
+    text = f"{WHO}: the last sample is 10m 0s old, so growth would go unseen."
+    check([job], ["AgentStalled"], [quiet("AgentStalled", 16), firing("AgentStalled", 20, job, text)])
+
+
+def test_a_fault_of_the_agent(check):
+    job = Process().set("agent_faults_total", since(10, 1, 0))
+    text = f"{WHO}: the agent caught a fault of its own. The job goes on; its log has the details."
+    check([job], ["AgentFaults"], [firing("AgentFaults", 11, job, text), quiet("AgentFaults", 21)])
+
+
+def test_warm_up_is_quiet(check):
+    job = Process(starts=5).use("cuda:0", lambda minute: min(minute * 5, 85) * GIB)
+    check([job.grows("cuda:0", 10, 18).blames("cuda:0", 11)], [])
+
+
+def test_a_sawtooth_is_quiet_even_where_each_tooth_counts_as_growth(check):
+    job = Process().use("host", lambda minute: (40 + minute % 12 * 4.7) * GIB)
+    check([job.set("pool_growth_bytes_per_second", lambda minute: 8e7 * (minute % 12 >= 5), pool="host")], [])
+
+
+def test_a_restart_is_quiet(check):
+    before, after = Process(ends=20).grows("host", 13), Process(pid=200, starts=20).grows("host", 20, 27)
+    check([before.set("device_alloc_retries_total", 40, device="cuda:0"), after], [])
+
+
+def test_a_restart_with_the_same_pid_resets_the_counters_quietly(check):
+    job = Process().set("agent_faults_total", since(20, 0, 2))
+    for counter in ("device_ooms_total", "device_alloc_retries_total"):
+        job.set(counter, since(20, 0, 40), device="cuda:0")
+    check([job], [])
+
+
+def test_a_server_steady_at_92_percent_is_quiet(check):
+    check([Process().use("cuda:0", 92 * GIB).use("host", 92 * GIB)], [])
+
+
+def test_a_job_that_ends_or_is_cancelled_is_quiet(check):
+    check([Process(run="ended", ends=20), dying("unknown")], [])
+
+
+@pytest.mark.parametrize("marker", LEFT_BEHIND_IN)
+def test_what_a_killed_job_left_behind_is_quiet(check, marker):
+    job = Process(freezes=20).served_by(marker).grows("host", 19).use("host", since(19, 95 * GIB, GIB))
+    job.set("source_up", since(19, 0, 1), source="nvml").set("recorder_unbounded_info", since(19, 1), site="a.py:1")
+    check([job, Process(rank=1).use("host", GIB), Process(rank=2).use("host", GIB)], [])
+
+
+@pytest.mark.parametrize("marker", LEFT_BEHIND_IN)
+def test_alerts_resolve_when_a_push_or_a_file_goes_stale(check, marker):
+    job = Process(freezes=30).served_by(marker).grows("host", 10, seconds_left=60).set("shm_used_bytes", 10 * GIB)
+    fired = ["HostGrowing", "LimitSoon", "ShmFilling"]
+    check([job], fired, [quiet(name, 32) for name in fired])
