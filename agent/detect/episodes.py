@@ -1,5 +1,7 @@
 """Follows a rise from when it is found until the memory comes back or levels off, and measures it."""
 
+from collections import deque
+
 from ..exporters.model import Growth
 from .floors import Bucket, History, Scale, slope
 from .rises import LEAST_BYTES_PER_SECOND, Rise
@@ -11,7 +13,7 @@ SPIKE_MEMORY = 6 * 3600.0
 class Episode:
     def __init__(self, rise: Rise, history: History, patience: float) -> None:
         self.rise = rise
-        self.patience = max(patience, 0.6 * rise.seconds)  # How long the floor may pause.
+        self.patience = max(min(patience, DAY / 2), 0.6 * rise.seconds)  # How long the floor may pause.
         self.height = rise.bytes  # The furthest it has risen, bumps left out.
         self.is_level = False
         self._history = history
@@ -26,28 +28,39 @@ class Episode:
         if now < self._next_update:
             return
         seconds = now - self._start
-        self.patience = min(max(self.patience, seconds / 3), DAY / 2)
+        self.patience = max(self.patience, min(seconds / 3, DAY / 2))
         self.is_level = self._has_levelled(now)
-        self._raise_mark(self._since(self._start + seconds / 3))
         # The later half only, so that the rate follows a leak that speeds up.
         buckets = self._since(max(self._start, now - max(self.rise.seconds, min(seconds / 2, DAY))))
         if len(buckets) >= 8:  # Fewer after a gap in the samples.
+            self._raise_mark(self._since(self._start + seconds / 3))
             self._measure(buckets)
-            self.height = max(self.height, min(self._bytes, 1.5 * self.rise.bytes_per_second * seconds))
+            self.height = max(self.height, min(self._risen(), 1.5 * self.rise.bytes_per_second * seconds))
 
     def has_come_back(self, recent: Scale) -> bool:
         """Several buckets must be low, so that a short dip does not end the episode."""
-        floors = recent.floors
+        floors = (recent if recent.seconds < self.rise.scale.seconds else self.rise.scale).floors
         return len(floors) >= 3 and max(floors[-1], floors[-2], floors[-3]) < self._mark
 
+    def is_like(self, rise: Rise) -> bool:
+        """A leak under a sawtooth is much slower than a tooth, or rises much further."""
+        return rise.bytes <= 2.5 * self.height and rise.bytes_per_second >= self.rise.bytes_per_second / 4
+
+    def is_topped_by(self, rise: Rise) -> bool:
+        return rise.buckets[-1].own > self._base + 1.5 * self.height
+
     def growth(self, latest: Bucket, limit: int | None) -> Growth:
-        growth = Growth(bytes_per_second=self._rate, bytes=self._bytes, seconds=self._measured_at - self._start)
+        seconds = self.rise.scale.buckets[-1].start - self._start
+        growth = Growth(bytes_per_second=self._rate, bytes=self._risen(), seconds=seconds)
         if self._bytes_per_step is not None:
             growth["bytes_per_step"] = self._bytes_per_step
         if limit is not None:
             peak = max(latest.peak, self._peak + self._pool_rate * (latest.end - self._measured_at))
             growth["seconds_to_limit"] = max(limit - peak, 0) / self._pool_rate
         return growth
+
+    def _risen(self) -> int:
+        return max(self.rise.scale.floors[-1] - self._base, self._mark - self._base, 1)
 
     def _since(self, start: float) -> list[Bucket]:
         return self._history.since(start, self.rise.scale)
@@ -65,7 +78,6 @@ class Episode:
         if rate >= LEAST_BYTES_PER_SECOND:
             self._rate = rate
         self._pool_rate = max(self._rate, slope(times, [bucket.used for bucket in buckets]))
-        self._bytes: int = max(last.own - self._base, self._mark - self._base, 1)
         steps = last.steps - first.steps
         self._bytes_per_step = self._rate * (last.start - first.start) / steps if steps > 0 else None
         self._peak = self._expected_peak(buckets)
@@ -77,7 +89,7 @@ class Episode:
         earlier = self._since(now - SPIKE_MEMORY)
         if len(earlier) < 8:
             return peak
-        floor = min(bucket.used + rate * (now - bucket.start) for bucket in earlier[-3:])
+        floor = min(bucket.used + rate * (now - bucket.start) for bucket in earlier[-3:] + buckets[-3:])
         return max(peak, floor + _recurring_spike(earlier))
 
     def _has_levelled(self, now: float) -> bool:
@@ -85,8 +97,14 @@ class Episode:
         if len(buckets) < 6 or buckets[0].end < self._start:
             return False
         third = len(buckets) // 3
-        gain = min(b.own for b in buckets[-third:]) - min(b.own for b in buckets[:third])
-        return gain < max(0.1 * self._rate, LEAST_BYTES_PER_SECOND / 2) * self.patience
+        gain = _lower_quartile(buckets[-third:]) - _lower_quartile(buckets[:third])
+        least = max(0.1 * min(self._rate, self.rise.bytes_per_second), LEAST_BYTES_PER_SECOND / 2)
+        return gain < least * (buckets[-third].start - buckets[0].start)
+
+
+def _lower_quartile(buckets: list[Bucket]) -> int:
+    """A floor that neither a dip nor a bump moves."""
+    return sorted(bucket.own for bucket in buckets)[(len(buckets) + 1) // 4]
 
 
 def _recurring_spike(buckets: list[Bucket]) -> int:
@@ -103,12 +121,14 @@ class Tracker:
         self.episode: Episode | None = None
         self._history = history
         self._levelled: Episode | None = None
-        self._tooth: Episode | None = None  # The highest rise that came back.
+        self._teeth: deque[Episode] = deque(maxlen=4)  # Rises that came back.
 
     def is_new(self, rise: Rise) -> bool:
-        """False for another tooth of a known sawtooth. A leak under it is much slower, or rises much further."""
-        tooth = self._tooth
-        return not tooth or rise.bytes > 2.5 * tooth.height or rise.bytes_per_second < tooth.rise.bytes_per_second / 4
+        """False for another tooth of a known sawtooth."""
+        return not any(tooth.is_like(rise) for tooth in self._teeth)
+
+    def is_past_every_tooth(self, rise: Rise) -> bool:
+        return all(tooth.is_topped_by(rise) for tooth in self._teeth if tooth.is_like(rise))
 
     def begin(self, rise: Rise) -> None:
         # A leak that has paused once will pause again.
@@ -117,8 +137,7 @@ class Tracker:
     def update(self, now: float, recent: Scale) -> None:
         last = self.episode or self._levelled
         if last and last.has_come_back(recent):
-            if not self._tooth or last.height > self._tooth.height:
-                self._tooth = last
+            self._teeth.append(last)
             self.episode = self._levelled = None
         elif self.episode:
             self.episode.update(now)

@@ -50,6 +50,8 @@ class GrowthDetector:
             scales = changed[self._finer_scales :]
             self._follow(confirmation, CONFIRMED, scales)
             self._follow(self._suspicion, SUSPECTED, scales)
+        elif confirmation.episode and confirmation.episode.rise.scale in changed:
+            confirmation.update(latest.end, self._history.scales[self._finer_scales])
         if limit is not None and not confirmation.episode:
             self._look_for_urgent_rise(changed, limit)
         episode = confirmation.episode
@@ -72,10 +74,10 @@ class GrowthDetector:
             if len(floors) < 8:
                 return
             room = limit - scale.buckets[-1].peak
-            if (floors[-1] - floors[-8]) * self._window < 3 * room * scale.seconds:
+            if (floors[-1] - floors[-8]) * self._window < 3 * room * scale.seconds:  # Spares most buckets the test.
                 continue
             for rise in URGENT.rises(scale):
-                if self._cannot_wait(rise, limit) and self._confirmation.is_new(rise):
+                if self._cannot_wait(rise, limit) and self._confirmation.is_past_every_tooth(rise):
                     self._confirmation.begin(rise)
                     return
 

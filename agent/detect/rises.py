@@ -1,14 +1,14 @@
 """Tells a rising floor from the shapes that healthy jobs make."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 from .floors import Bucket, Scale, median, slope
 
 LEAST_BYTES_PER_BUCKET = 500_000
 LEAST_BYTES_PER_SECOND = 250_000 / 60
 LEAD_IN = 2  # The first buckets of a rise may hold the end of start-up, so they are not measured.
-NOISY_RISE_SECONDS = 3 * 3600  # Over less, a floor that wanders looks like a trend too often.
+HOUR = 3600
 
 
 class Rise:
@@ -27,22 +27,31 @@ class Standard:
 
     def __init__(self, spans: Sequence[tuple[int, int]], falls: float, standard_errors: float) -> None:
         self._spans = spans  # Pairs: the buckets that must rise, and the most that one tread of a staircase may take.
-        self._falls = falls
-        self._standard_errors = standard_errors
+        self._falls = falls  # A clear rise is this many times the floor's usual fall.
+        self._standard_errors = standard_errors  # A noisy rise has a slope of this many.
 
     def rises(self, scale: Scale) -> Iterator[Rise]:
         floors = list(scale.floors)
         least = max(LEAST_BYTES_PER_BUCKET, LEAST_BYTES_PER_SECOND * scale.seconds)
+        for count in chain(self._clear_spans(floors, least), self._noisy_spans(floors, least, scale.seconds)):
+            yield Rise(scale, count)
+
+    def _clear_spans(self, floors: list[int], least: float) -> Iterator[int]:
         for count, tread in self._spans:
             if count > len(floors) or floors[-1] - floors[-count] < least * count:
                 continue
             gain = _steady_gain(floors[-count:], tread)
-            if gain >= least and gain * count >= self._falls * _usual_fall(floors):
-                yield Rise(scale, count)
+            is_clear = gain >= least and gain * count >= self._falls * _usual_fall(floors)
+            if is_clear and not _is_tail_of_ramp(floors[-count - 5 : 1 - count], gain):
+                yield count
+
+    def _noisy_spans(self, floors: list[int], least: float, bucket_seconds: float) -> Iterator[int]:
         for count in (25, 35, 45):
-            is_long = count <= len(floors) and count * scale.seconds >= NOISY_RISE_SECONDS
-            if is_long and _trends_up(floors[-count:], least, self._standard_errors):
-                yield Rise(scale, count)
+            # The shorter the span, the more often a floor that wanders looks like a trend.
+            seconds = count * bucket_seconds
+            needed = self._standard_errors * (1 if seconds >= 5 * HOUR else 1.25)
+            if count <= len(floors) and seconds >= 2 * HOUR and _trends_up(floors[-count:], 2 * least, needed):
+                yield count
 
 
 CONFIRMED = Standard(spans=((18, 3), (24, 4), (30, 5)), falls=30, standard_errors=8.5)
@@ -56,10 +65,16 @@ def _steady_gain(floors: list[int], tread: int) -> float:
     gains = [after - before for before, after in zip(kept, kept[tread:], strict=False)]
     usual, half = median(gains), len(gains) // 2
     has_paused = min(gains) < 0.3 * usual or kept[-1] - kept[-2] < 0.3 * usual / tread
-    has_jumped = max(gains[LEAD_IN:half]) > min(1.5 * max(gains[half:]), 2.5 * usual) or gains[-1] > 5 * usual
+    early, late = max(gains[LEAD_IN:half]), max(gains[half:])
+    has_jumped = early > min(1.5 * late, 2.5 * usual) or late > 5 * usual
     length = (len(kept) - 1 - LEAD_IN) // 2
     has_slowed = kept[LEAD_IN + length] - kept[LEAD_IN] > 1.2 * (kept[-1] - kept[-1 - length])
     return 0 if has_paused or has_jumped or has_slowed else usual / tread
+
+
+def _is_tail_of_ramp(before: list[int], gain: float) -> bool:
+    """On a slow machine, imports run into the filling of buffers with no knee between them."""
+    return len(before) >= 5 and 1.15 * gain < median(b - a for a, b in pairwise(before)) < 3 * gain
 
 
 def _usual_fall(floors: list[int]) -> float:

@@ -1,0 +1,169 @@
+"""Measures growth detection on seeded traces, beside Prometheus's predict_linear.
+
+python -m tests.benchmarks.detection [--traces 1008] [--first-seed 100000]
+
+Seeds below 100,000 are for tuning; the published figures use the default ones.
+"""
+
+import argparse
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from agent.detect.growth import GrowthDetector
+from tests.benchmarks.predict_linear import FIRST_SCRAPE, RULES, scrape
+from tests.benchmarks.traces import HEALTHY, HOUR, INTERVAL, LEAKING, WINDOW, make_trace
+
+TIME_TO_ACT = 10
+STEADY = {
+    "steady",
+    "slow_under_gigabytes_of_noise",
+    "late_onset",
+    "after_warm_up",
+    "all_ranks_together",
+    "rare_readings",
+}
+
+
+@dataclass
+class Report:
+    start: float
+    end: float = np.inf
+    forecasts: list = field(default_factory=list)  # Pairs of the time and the seconds to the limit.
+    warning: float = 0  # For how long growth was suspected before.
+
+
+def run_detector(trace):
+    """The reports, and the share of the time after the first hour with growth suspected."""
+    detector, reports, growth = GrowthDetector(WINDOW, INTERVAL), [], None
+    add, limit, suspected, suspected_at, suspected_seconds = detector.add, trace.limit, False, 0, 0
+    columns = (column.tolist() for column in (trace.clock, trace.own, trace.used, trace.peak, trace.steps))
+    for clock, own, used, peak, steps in zip(*columns, strict=True):
+        add(clock, own, used, peak, limit, steps)
+        if detector.suspected is not suspected:
+            suspected_seconds += max(clock - max(suspected_at, HOUR), 0) * suspected
+            suspected, suspected_at = detector.suspected, clock
+        if detector.growth is not growth:
+            if growth is None:
+                reports.append(Report(clock, warning=clock - suspected_at))
+            if growth := detector.growth:
+                reports[-1].forecasts.append((clock, growth["seconds_to_limit"]))
+            else:
+                reports[-1].end = clock
+    suspected_seconds += max(clock - max(suspected_at, HOUR), 0) * suspected
+    return reports, suspected_seconds / max(clock - HOUR, 1)
+
+
+def run_rule(rule, trace):
+    times, values, slopes = rule.lines(scrape(trace))
+    times = times + FIRST_SCRAPE
+    edges = np.flatnonzero(np.diff(rule.firing(values, slopes, trace.limit), prepend=False, append=False))
+    reports = []
+    for start, end in edges.reshape(-1, 2):
+        seconds = np.maximum(trace.limit - values[start:end], 0) / slopes[start:end]
+        ends_at = times[end] if end < len(times) else np.inf
+        reports.append(Report(times[start], ends_at, list(zip(times[start:end], seconds, strict=True))))
+    return reports
+
+
+class Verdict:
+    """A leak is found if a report stands when the trace ends, so a sawtooth's first rise is not taken for it."""
+
+    def __init__(self, trace, reports, suspected_share=0.0):
+        self.kind, self.reports, self.suspected_share = trace.kind, len(reports), suspected_share
+        end = trace.clock[-1]
+        self.fills = trace.full_at is not None and trace.full_at <= end + WINDOW
+        standing = reports[-1] if reports and reports[-1].end > end else None
+        self.found = bool(trace.onset is not None and standing and standing.start <= end - TIME_TO_ACT)
+        self.flagged = len(reports) > 1 or bool(standing) if trace.kind == "long_sawtooth" else bool(reports)
+        self.withdrawn = not standing
+        if not self.found:
+            return
+        self.delay, self.lead, self.warning = standing.start - trace.onset, end - standing.start, standing.warning
+        if trace.kind in STEADY:
+            first, halfway = standing.forecasts[0], standing.forecasts[len(standing.forecasts) // 2]
+            self.errors = [abs(seconds / (trace.full_at - now) - 1) for now, seconds in (first, halfway)]
+
+
+def judge(trace):
+    return [Verdict(trace, *run_detector(trace)), *(Verdict(trace, run_rule(rule, trace)) for rule in RULES)]
+
+
+def share(flags):
+    flags = list(flags)
+    return f"{sum(flags)}/{len(flags)} ({np.mean(flags):.1%})" if flags else "-"
+
+
+def median(values, unit=1):
+    values = list(values)
+    return f"{np.median(values) / unit:.1f}" if values else "-"
+
+
+def summary(verdicts):
+    healthy = [v for v in verdicts if v.kind in {kind.__name__ for kind in HEALTHY}]
+    leaks = [v for v in verdicts if v.kind in {kind.__name__ for kind in LEAKING}]
+    found = [v for v in leaks if v.found]
+    errors = [v.errors for v in found if v.kind in STEADY]
+    return {
+        "Leaks found (target 98%)": share(v.found for v in leaks),
+        "... of those that fill the pool in the trace": share(v.found for v in leaks if v.fills),
+        "Found leaks reported more than twice": share(v.reports > 2 for v in found),
+        "Healthy flagged (target 1%)": share(v.flagged for v in healthy),
+        "... without buffers that fill for over a window": share(
+            v.flagged for v in healthy if v.kind != "buffer_fills_for_longer"
+        ),
+        "False reports withdrawn by the end": share(v.withdrawn for v in healthy if v.flagged),
+        "Long sawtooths reported once and withdrawn": share(
+            v.reports == 1 and v.withdrawn for v in healthy if v.kind == "long_sawtooth"
+        ),
+        "Forecast within 20%, first report": share(first <= 0.2 for first, _ in errors),
+        "Forecast within 20%, halfway from there to the end": share(halfway <= 0.2 for _, halfway in errors),
+        "Median forecast error at first report, %": median((first for first, _ in errors), 0.01),
+        "Median minutes from onset to report": median((v.delay for v in found), 60),
+    }
+
+
+def print_table(head, rows):
+    for row in [head, ["---"] * len(head), *rows]:
+        print("|", " | ".join(row), "|")
+    print()
+
+
+def print_results(results):
+    columns, names = list(zip(*results, strict=True)), ["torchmem", *(f"predict_linear {rule}" for rule in RULES)]
+    summaries = [summary(column) for column in columns]
+    print_table(["", *names], [[line, *(each[line] for each in summaries)] for line in summaries[0]])
+    for title, kinds, flag in (("Found", LEAKING, "found"), ("Flagged", HEALTHY, "flagged")):
+        rows = [
+            [kind.__name__, *(share(getattr(v, flag) for v in column if v.kind == kind.__name__) for column in columns)]
+            for kind in kinds
+        ]
+        print_table([title, *names], rows)
+    ours, healthy = columns[0], {kind.__name__ for kind in HEALTHY}
+    suspected = np.mean([v.suspected_share for v in ours if v.kind in healthy])
+    print(f"Healthy time suspected after the first hour: {suspected:.2%}")
+    print("Median minutes from suspicion to report:", median((v.warning for v in ours if v.found), 60))
+    early = (v.lead for v in ours if v.found and v.kind == "full_within_window")
+    print("Median seconds left at an early report:", median(early))
+
+
+def microseconds_a_sample():
+    detector, count = GrowthDetector(WINDOW, INTERVAL), 200_000
+    started = time.process_time()
+    for second in range(count):
+        detector.add(second, 10**9, 10**9, 10**9, 10**10, second)
+    return (time.process_time() - started) / count * 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--traces", type=int, default=1008)
+    parser.add_argument("--first-seed", type=int, default=100_000)
+    options = parser.parse_args()
+    print_results([judge(make_trace(options.first_seed + index)) for index in range(options.traces)])
+    print(f"CPU a sample on a level floor, judging included: {microseconds_a_sample():.1f} µs")
+
+
+if __name__ == "__main__":
+    main()
