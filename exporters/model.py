@@ -3,6 +3,7 @@
 from typing import NotRequired, TypedDict
 
 INCIDENT_FORMAT = 1
+TRIGGERS = ("threshold", "growth", "oom", "manual", "died")
 
 
 class Site(TypedDict):
@@ -26,6 +27,8 @@ class Pool(TypedDict):
     peak: NotRequired[int]  # Highest `used` since the point before.
     split: NotRequired[dict[str, int]]  # Keys of PARTS; they add up to the capacity.
     growth: NotRequired[Growth]
+    held: NotRequired[int]  # On a device: `own`, the cache, and what may be either this process's or a neighbour's.
+    pinned: NotRequired[int]  # On the host: the page-locked part of `own`.
 
 
 PARTS = {
@@ -49,6 +52,7 @@ class Point(TypedDict):
     """What a chart needs of a sample. In a thinned point `own` and `used` are the lowest of its span."""
 
     time: float
+    clock: NotRequired[float]  # Seconds since the agent started. Unlike `time`, it never jumps.
     pools: dict[str, Pool]
     steps: NotRequired[int]
     phase: NotRequired[str]
@@ -101,4 +105,37 @@ class Incident(TypedDict):
     reason: NotRequired[str]  # As given to snapshot().
     unexplained_bytes: NotRequired[int]
     requested_bytes: NotRequired[int]  # The allocation that failed.
+    death: NotRequired[Death]
+
+
+class Status(TypedDict):
+    """What the agent knows beside its readings."""
+
+    cpu_seconds: float
+    faults: int
+    dropped: dict[str, int]
+    incidents: dict[str, int]
+    last_incidents: dict[str, float]
+    findings: dict[str, Finding]
+    phases: dict[str, dict[str, tuple[int, int]]]  # Phase, then pool: change and peak.
+    recording: bool
+    unbounded_recorder: NotRequired[str]  # The line that began it.
+    endpoint: NotRequired[str]  # The host:port that the process shares.
+
+
+class Sample(Point):
+    host: dict[str, float]
+    devices: dict[str, dict[str, int]]
+    sources: dict[str, int]
+    status: Status
+
+
+class Process(TypedDict):
+    """One process as an exporter sees it."""
+
+    run: str
+    rank: str
+    pid: int
+    state: str  # live, died or ended
+    sample: Sample
     death: NotRequired[Death]

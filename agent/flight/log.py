@@ -1,0 +1,82 @@
+"""Writes this process's flight log: a header line, then one JSON line for each sample."""
+
+import os
+from collections import deque
+from typing import Any
+
+from ..errors import UserError
+from ..guard import drop, warn_once
+from ..locks import FileLock
+from .folder import LogFiles, new_log_name, open_folder, remove
+from .history import History, encode
+
+FORMAT = 1
+MAX_APPENDED_BYTES = 2**20
+_MAX_WAITING = 100
+
+
+class FlightLog:
+    def __init__(self, folder: str, header: dict[str, Any], history: History) -> None:
+        self.folder = folder
+        self.files = LogFiles.named(folder, new_log_name(header["pid"]))
+        self._header = encode({"flight_log": FORMAT, **header})
+        self._history = history
+        self._lock = FileLock(self.files.lock)
+        self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING)
+        self._room = 0
+        self._closed = False
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._waiting)
+
+    def add(self, line: bytes) -> None:
+        if len(self._waiting) == _MAX_WAITING:
+            drop("writes")
+        self._waiting.append(line)
+
+    def flush(self) -> None:
+        lines = b"".join([self._waiting.popleft() for _ in range(len(self._waiting))])
+        try:
+            if not self._closed and not self._append(lines):
+                self._rewrite()
+        except (OSError, UserError) as error:
+            drop("writes")
+            warn_once(
+                "flight log",
+                f"cannot write the flight log in {self.folder} ({error}). Until it can, there is no post-mortem and "
+                "no shared port. Free some space there, or set runtime_dir.",
+            )
+
+    def close(self) -> None:
+        self._closed = True
+        remove(self.files.lock)
+        self._lock.release()
+
+    def _append(self, lines: bytes) -> bool:
+        room, self._room = self._room - len(lines), 0  # After a failure, the next flush starts afresh.
+        if room <= 0:
+            return False
+        try:
+            # Opened each time: the folder may have been removed, and a job may close descriptors that aren't its own.
+            descriptor = os.open(self.files.log, os.O_WRONLY | os.O_APPEND)
+        except FileNotFoundError:
+            return False
+        try:
+            self._room = room if os.write(descriptor, lines) == len(lines) else 0
+        finally:
+            os.close(descriptor)
+        return True
+
+    def _rewrite(self) -> None:
+        open_folder(self.folder)
+        if not os.path.exists(self.files.lock):
+            self._lock.release()
+        self._lock.acquire()
+        try:
+            with open(self.files.partial, "wb") as file:
+                file.writelines([self._header, *self._history.lines()])
+            os.replace(self.files.partial, self.files.log)
+        finally:
+            remove(self.files.partial)
+        self._room = MAX_APPENDED_BYTES

@@ -1,0 +1,157 @@
+"""The options: from arguments, then TORCHMEM_* variables, then defaults."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from . import quantities
+from .errors import ConfigError
+from .guard import warn_once
+from .quantities import Threshold
+
+
+class Config(NamedTuple):
+    enabled: bool
+    host: str
+    port: int | None
+    interval: float
+    run: str | None
+    dir: str
+    runtime_dir: str | None
+    device_threshold: Threshold | None
+    host_threshold: Threshold | None
+    host_limit: int | None
+    growth_window: float
+    cooldown: float
+    max_incidents: int
+    max_disk: int
+    diagnose: bool
+    recorder: str
+    max_entries: int
+    textfile: str | None
+    pushgateway: str | None
+    on_incident: Callable[[dict[str, Any]], object] | None
+
+
+class Option(NamedTuple):
+    default: str | None
+    parse: Callable[[Any], Any]
+    meaning: str
+
+
+def _optional(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if quantities.is_off(value) else parse(value)
+
+
+def _host(value: object) -> str:
+    host = quantities.plain(value).strip("[]")
+    if not isinstance(value, str) or not re.fullmatch(r"[\w.-]+|[\da-f.]*:[\da-f.]*:[\w:.%]*", host):
+        raise ValueError("an address or a name without a port, such as 127.0.0.1, 0.0.0.0 or ::")
+    return host
+
+
+def _port(value: object) -> int:
+    try:
+        return quantities.whole(value, 0, 65535)
+    except ValueError:
+        raise ValueError("a number from 1 to 65535, 0 for any free port, or off") from None
+
+
+def _run(value: object) -> str:
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise ValueError("a name")
+    return str(value).strip()
+
+
+def _path(value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip() or "\0" in str(value):
+        raise ValueError("a path")
+    # Absolute at once: jobs change their working folder.
+    return os.path.abspath(os.path.expanduser(value))
+
+
+def _recorder(value: object) -> str:
+    if (mode := quantities.plain(value)) in ("auto", "always"):
+        return mode
+    try:
+        return "always" if quantities.boolean(value) else "off"
+    except ValueError:
+        raise ValueError("auto, always or off") from None
+
+
+def _url(value: object) -> str:
+    url = str(value).strip().rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    address = r"https?://([^/\s]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/\S*)?"
+    if not isinstance(value, str) or not re.fullmatch(address, url, re.I):
+        raise ValueError("a URL such as http://pushgateway:9091")
+    return url
+
+
+def _function(value: object) -> object:
+    if not callable(value):
+        raise ValueError("a function of one argument")
+    return value
+
+
+OPTIONS = {
+    "enabled": Option("true", quantities.boolean, "off: do nothing"),
+    "host": Option("127.0.0.1", _host, "the address to serve /metrics on"),
+    "port": Option("21400", _optional(_port), "its port; 0 for any free one, or off"),
+    "interval": Option("1s", lambda value: quantities.seconds(value, 0.001), "the time between samples"),
+    "run": Option(None, _run, "the run label"),
+    "dir": Option("./torchmem", _path, "the folder for incidents"),
+    "runtime_dir": Option(None, _path, "the folder for flight logs"),
+    "device_threshold": Option("90%", quantities.threshold, "a share of a device's limit, a size, or off"),
+    "host_threshold": Option("90%", quantities.threshold, "a share of the host's limit, a size, or off"),
+    "host_limit": Option(None, _optional(quantities.size), "a limit that is enforced without cgroups"),
+    "growth_window": Option("5m", lambda value: quantities.seconds(value, 1), "the shortest rise that is growth"),
+    "cooldown": Option("5m", lambda value: quantities.seconds(value, 0), "the time between like incidents"),
+    "max_incidents": Option("10", lambda value: quantities.whole(value, 1, 10**6), "for each run and rank"),
+    "max_disk": Option("1GiB", lambda value: quantities.size(value, 64 * 1024), "for all incidents"),
+    "diagnose": Option("true", quantities.boolean, "off: never look at the job's objects"),
+    "recorder": Option("auto", _recorder, "when to record allocations: auto, always or off"),
+    "max_entries": Option("20000", lambda value: quantities.whole(value, 1, 10**7), "the recorder's ring"),
+    "textfile": Option(None, _optional(_path), "a folder or .prom path for node_exporter"),
+    "pushgateway": Option(None, _optional(_url), "a Pushgateway's URL"),
+    "on_incident": Option(None, _function, "called with each incident"),
+}
+_NONE_MEANS_OFF = {"port", "device_threshold", "host_threshold", "host_limit", "textfile", "pushgateway"}
+
+
+def variable(name: str) -> str:
+    return f"TORCHMEM_{name.upper()}"
+
+
+def parse(name: str, value: object) -> Any:
+    if name not in OPTIONS:
+        import difflib
+
+        close = difflib.get_close_matches(name, OPTIONS, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(OPTIONS)}."
+        raise ConfigError(f"there is no option {name!r}. {hint}")
+    try:
+        return OPTIONS[name].parse(value)
+    except ValueError as forms:
+        raise ConfigError(f"{name} cannot be {value!r}: it takes {forms}.") from None
+
+
+def _from_environment(name: str, environ: Mapping[str, str]) -> Any:
+    option = OPTIONS[name]
+    if name != "on_incident" and environ.get(variable(name), "").strip():
+        try:
+            return option.parse(environ[variable(name)])
+        except ValueError as forms:
+            fallback = option.default or "the default"
+            warn_once(variable(name), f"ignoring {variable(name)}: it takes {forms}. Using {fallback}.")
+    return None if option.default is None else option.parse(option.default)
+
+
+def load(arguments: Mapping[str, object], environ: Mapping[str, str] = os.environ) -> Config:
+    given = {
+        name: parse(name, value)
+        for name, value in arguments.items()
+        if value is not None or name in _NONE_MEANS_OFF or name not in OPTIONS
+    }
+    return Config(**{name: given[name] if name in given else _from_environment(name, environ) for name in OPTIONS})

@@ -1,0 +1,1 @@
+"""Samples in, triggers out. Nothing here has a clock or does I/O."""

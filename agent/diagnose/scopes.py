@@ -1,0 +1,160 @@
+"""Where a census starts: the job's modules and frames, then libraries, then objects that no variable leads to."""
+
+import functools
+import gc
+import itertools
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..exporters.sites import origin
+from .frames import stack_of, top_frames, variables_of
+from .references import (
+    ATOMS,
+    Contents,
+    attributes,
+    class_dict,
+    class_name,
+    function_name,
+    is_agent_module,
+    is_job_class,
+    module_dict,
+    namespace_name,
+)
+
+UNREACHED = "unreachable "
+_NEWEST_OBJECTS = 60_000
+_MAX_YOUNG_OBJECTS = 1_000_000
+_MAX_BLOCKS_FOR_OLD_OBJECTS = 2_500_000
+_SAMPLE = 256
+_CODE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, property, classmethod, staticmethod)
+_CONTAINERS = (list, dict, set)
+
+
+class Scope(NamedTuple):
+    name: str
+    read: Callable[[], Contents]  # Called again after each pause, so that nothing is kept alive across it.
+    max_objects: int = 25_000
+
+
+def module_namespaces() -> list[dict[str, Any]]:
+    return [module_dict(module) for module in list(sys.modules.values()) if issubclass(type(module), types.ModuleType)]
+
+
+def _file(namespace: dict[str, Any]) -> str | None:
+    file = namespace.get("__file__")
+    return file if type(file) is str else None
+
+
+def _is_jobs(namespace: dict[str, Any]) -> bool:
+    file = _file(namespace)
+    return namespace.get("__name__") == "__main__" or (file is not None and origin(file) == "job")
+
+
+def _globals(namespace: dict[str, Any]) -> Contents:
+    named = {label: value for label, value in attributes(namespace).items() if not label.startswith(".__")}
+    return Contents(named, [], file=_file(namespace))
+
+
+def _locals(frame: types.FrameType) -> Contents:
+    named = {f": {name}": value for name, value in variables_of(frame).items()}
+    return Contents(named, [], file=frame.f_code.co_filename)
+
+
+def _running_locals(thread: int, depth: int, code: types.CodeType) -> Contents:
+    stack = stack_of(top_frames().get(thread))
+    return _locals(stack[depth]) if depth < len(stack) and stack[depth].f_code is code else Contents({}, [])
+
+
+def job_scopes(namespaces: list[dict[str, Any]], finished: list[types.FrameType]) -> list[Scope]:
+    """Long-lived names come first, since the first name that reaches an object gets it."""
+    own = {id(namespace): namespace for namespace in namespaces if _is_jobs(namespace)}
+    frames: list[tuple[bool, Scope]] = []
+    running = [
+        (frame, functools.partial(_running_locals, thread, depth, frame.f_code))
+        for thread, top in sorted(top_frames().items(), key=lambda entry: -len(stack_of(entry[1])))
+        for depth, frame in enumerate(stack_of(top))
+    ]
+    for frame, read in [*((frame, functools.partial(_locals, frame)) for frame in finished), *running]:
+        is_jobs = origin(frame.f_code.co_filename) == "job"
+        if is_jobs:
+            own.setdefault(id(frame.f_globals), frame.f_globals)
+        if not is_agent_module(namespace_name(frame.f_globals)) or is_jobs:
+            frames.append((not is_jobs, Scope(function_name(frame.f_code, frame.f_globals), read)))
+    modules = sorted(own.values(), key=lambda namespace: namespace.get("__name__") != "__main__")
+    scopes = [Scope(namespace_name(namespace), functools.partial(_globals, namespace)) for namespace in modules]
+    return scopes + [scope for _, scope in sorted(frames, key=operator.itemgetter(0))]
+
+
+def job_files(namespaces: list[dict[str, Any]]) -> list[str]:
+    return [file for namespace in namespaces if _is_jobs(namespace) and (file := _file(namespace))]
+
+
+def _library_data(namespace: dict[str, Any]) -> Contents:
+    """A library's variables and its classes' containers, without its code."""
+    named: dict[str, object] = {}
+    for label, value in _globals(namespace).named.items():
+        cls = type(value)
+        if issubclass(cls, type):
+            members = class_dict(value)  # type: ignore[arg-type]
+            if members.get("__module__") is namespace.get("__name__"):
+                for name, member in list(members.items()):
+                    if issubclass(type(member), _CONTAINERS) and type(name) is str and not name.startswith("__"):
+                        named[f"{label}.{name}"] = member
+        elif id(cls) not in ATOMS and not issubclass(cls, _CODE):
+            named[label] = value
+    return Contents(named, [], file=_file(namespace))
+
+
+def library_scopes(namespaces: list[dict[str, Any]]) -> Iterator[Scope]:
+    for namespace in namespaces:
+        if not _is_jobs(namespace) and not is_agent_module(name := namespace_name(namespace)):
+            yield Scope(name, functools.partial(_library_data, namespace), max_objects=1500)
+
+
+def collector_is_idle() -> bool:
+    return not gc.isenabled() or not 0 < gc.get_threshold()[0] < 50_000
+
+
+def _newest(generation: int) -> Iterator[object]:
+    """To be consumed in one C call: a reference to a tuple that another thread is building breaks that thread."""
+    lists = map(operator.getitem, map(gc.get_objects, [generation]), [slice(-_NEWEST_OBJECTS, None)])
+    objects, same = itertools.tee(itertools.chain.from_iterable(lists))
+    return itertools.compress(objects, map(operator.is_not, map(type, same), itertools.repeat(tuple)))
+
+
+def generations_to_scan(deep: bool) -> list[int]:
+    """Listing a generation cannot be sliced, so one that may be too large is left out."""
+    young = [0] if gc.get_count()[0] < _MAX_YOUNG_OBJECTS and (deep or collector_is_idle()) else []
+    return young + ([1, 2] if deep and sys.getallocatedblocks() < _MAX_BLOCKS_FOR_OLD_OBJECTS else [])
+
+
+def _job_kind(obj: Any, job_classes: dict[int, bool]) -> str | None:
+    cls = type(obj)
+    if cls is types.FunctionType or cls is types.FrameType:
+        code = obj.__code__ if cls is types.FunctionType else obj.f_code
+        return f"{code.co_name}()" if origin(code.co_filename) == "job" else None
+    if id(cls) not in job_classes:
+        job_classes[id(cls)] = is_job_class(cls)
+    return class_name(cls) if job_classes[id(cls)] else None
+
+
+def unreached_scopes(generations: list[int], is_known: Callable[[object], bool]) -> Iterator[Scope]:
+    """The job's own instances, closures and frames that the walk did not meet: mostly garbage in reference cycles."""
+    kinds: dict[str, list[object]] = {}
+    job_classes: dict[int, bool] = {}
+    for generation in generations:
+        newest = list(_newest(generation))
+        while newest:
+            obj = newest.pop()
+            if (kind := _job_kind(obj, job_classes)) and not is_known(obj):
+                kinds.setdefault(kind, []).append(obj)
+    obj = None
+    while kinds:
+        kind, objects = kinds.popitem()
+        sample = objects[:: len(objects) // _SAMPLE + 1]
+        contents = Contents({}, sample, len(objects) / len(sample), len(objects))
+        del objects
+        yield Scope(UNREACHED + kind, functools.partial(Contents._replace, contents))

@@ -1,0 +1,1 @@
+"""The flight log: each process's recent samples in a file that outlives it."""

@@ -1,0 +1,98 @@
+"""The runtime folder, and the files that a process has in it."""
+
+import contextlib
+import os
+import sys
+import time
+from typing import NamedTuple
+
+from ..errors import UserError
+from ..locks import is_held
+
+_KEEP_SECONDS = 7 * 86400
+_KEEP_LOGS = 200
+
+
+class LogFiles(NamedTuple):
+    log: str
+    lock: str  # Held while the process lives, and removed when it stops the agent.
+    death: str  # The verdict, from whoever first saw it dead.
+    mourned: str  # Its post-mortem has been written.
+    request: str
+    reply: str
+    partial: str
+
+    @classmethod
+    def named(cls, folder: str, name: str) -> "LogFiles":
+        stem = os.path.join(folder, name)
+        return cls(f"{stem}.jsonl", *(f"{stem}.{kind}" for kind in cls._fields[1:]))
+
+    def state(self) -> str:
+        try:
+            return "live" if is_held(self.lock) else "died"
+        except FileNotFoundError:
+            return "ended"
+
+
+def default_folder() -> str:
+    # Not TMPDIR or XDG_RUNTIME_DIR: schedulers set those for each job, and remove them with the evidence.
+    if sys.platform == "win32":
+        return os.path.join(os.environ.get("LOCALAPPDATA", "."), "torchmem")
+    base = "/tmp" if os.access("/tmp", os.W_OK) else os.environ.get("TMPDIR", "/dev/shm")
+    return os.path.join(base, f"torchmem-{os.getuid()}")
+
+
+def open_folder(path: str | None) -> str:
+    """Makes the folder, private to this user, or refuses it."""
+    path = path or default_folder()
+    os.makedirs(path, mode=0o700, exist_ok=True)
+    if sys.platform != "win32":
+        status = os.stat(path)
+        if {status.st_uid, os.lstat(path).st_uid} != {os.geteuid()}:
+            raise UserError(f"{path} belongs to another user. Set runtime_dir to a folder of your own")
+        if status.st_mode & 0o1000:
+            raise UserError(f"{path} is shared between users. Set runtime_dir to a folder inside it")
+        if status.st_mode & 0o077:
+            os.chmod(path, 0o700)
+    return os.path.realpath(path)
+
+
+def new_log_name(pid: int) -> str:
+    return f"flight-{pid}-{os.urandom(4).hex()}"
+
+
+def all_logs(folder: str) -> list[LogFiles]:
+    try:
+        names = sorted(os.listdir(folder))
+    except FileNotFoundError:
+        return []
+    stems = [name.removesuffix(".jsonl") for name in names if name.startswith("flight-") and name.endswith(".jsonl")]
+    return [LogFiles.named(folder, stem) for stem in stems]
+
+
+def remove(*paths: str) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(path)
+
+
+def write_whole(path: str, content: bytes) -> None:
+    partial = f"{path}.{os.urandom(4).hex()}"
+    try:
+        with open(partial, "wb") as file:
+            file.write(content)
+        os.replace(partial, path)
+    finally:
+        remove(partial)
+
+
+def prune(folder: str) -> None:
+    """Removes the oldest logs of processes that are gone. A death that awaits its post-mortem goes last."""
+    gone = []
+    for files in all_logs(folder):
+        with contextlib.suppress(OSError):
+            if (state := files.state()) != "live":
+                gone.append((state == "died" and not os.path.exists(files.mourned), os.path.getmtime(files.log), files))
+    for position, (_, written, files) in enumerate(sorted(gone, reverse=True)):
+        if position >= _KEEP_LOGS or time.time() - written > _KEEP_SECONDS:
+            remove(*files)

@@ -1,0 +1,77 @@
+"""Reads flight logs, which may be torn, damaged or from a newer release."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import UserError
+from ..exporters.model import Point, Sample
+from ..exporters.shapes import conforms
+from .folder import LogFiles, all_logs
+from .history import as_point, on_one_clock
+from .log import FORMAT
+
+MAX_LOG_BYTES = 64 * 2**20
+_TAIL_BYTES = (2**13, 2**18)
+_HEADER = {"flight_log": int, "run": str, "rank": str, "pid": int, "hostname": str, "dir": str}
+
+
+class Flight(NamedTuple):
+    files: LogFiles
+    header: dict[str, Any]
+    state: str
+    last: Sample
+
+
+def _records(lines: Iterable[bytes], shape: type) -> Iterator[Any]:
+    for line in lines:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        if conforms(record, shape) and "clock" in record:
+            yield record
+
+
+def read_ends(path: str) -> tuple[dict[str, Any], Sample]:
+    """The header and the last whole sample."""
+    with open(path, "rb") as file:
+        try:
+            header = json.loads(file.readline(2**16))
+        except (ValueError, RecursionError):
+            header = None
+        version = header.get("flight_log") if isinstance(header, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise UserError(f"{path} is a flight log of format {version}; this release reads up to {FORMAT}. Upgrade")
+        if not version or not all(isinstance(header.get(key), kind) for key, kind in _HEADER.items()):
+            raise UserError(f"{path} is not a flight log, or its first line is damaged")
+        size = os.fstat(file.fileno()).st_size
+        for length in _TAIL_BYTES:
+            file.seek(max(size - length, 0))
+            for sample in _records(reversed(file.read(length).split(b"\n")), Sample):
+                return header, sample
+    raise UserError(f"{path} is a flight log with no whole sample in it")
+
+
+def read_points(path: str) -> list[Point]:
+    with open(path, "rb") as file:
+        points = [as_point(record) for record in _records(file.read(MAX_LOG_BYTES).split(b"\n"), Point)]
+    return on_one_clock(sorted({point["clock"]: point for point in points}.values(), key=lambda point: point["clock"]))
+
+
+def read_flights(logs: Iterable[LogFiles]) -> Iterator[Flight]:
+    """Passes over any log that cannot be read."""
+    for files in logs:
+        try:
+            state = files.state()
+            header, last = read_ends(files.log)
+        except (OSError, UserError):
+            continue
+        # Its lock file goes before its lock does, so a process that stopped just now is not taken for dead.
+        yield Flight(files, header, state if state != "died" or os.path.exists(files.lock) else "ended", last)
+
+
+def flights_in(folder: str, state: str) -> list[Flight]:
+    logs = (files for files in all_logs(folder) if os.path.exists(files.lock))
+    return [flight for flight in read_flights(logs) if flight.state == state]

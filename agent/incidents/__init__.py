@@ -1,0 +1,1 @@
+"""The allocation recorder, the capture of an incident, and the bounded store."""

@@ -1,0 +1,33 @@
+"""An incident's first line."""
+
+from ..exporters.model import Growth, Pool, Site
+from ..exporters.sites import where
+from ..exporters.units import duration, rate, size, size_of
+from ..quantities import Threshold
+
+
+def _level(pool: Pool) -> str:
+    return f"{size_of(pool['used'], pool['limit']) if 'limit' in pool else size(pool['used'])} used"
+
+
+def growing(name: str, pool: Pool, growth: Growth) -> str:
+    per_step, left = growth.get("bytes_per_step"), growth.get("seconds_to_limit")
+    speed = f"{size(per_step)} a step" if per_step else rate(growth["bytes_per_second"])
+    forecast = "" if left is None else f"; full in about {duration(left)}" if left >= 1 else "; its peaks reach the limit"
+    return f"{name} grows by {speed}. {_level(pool)}{forecast}."
+
+
+def crossed(name: str, pool: Pool, threshold: Threshold | None) -> str:
+    if threshold is None or threshold.is_share:
+        share = f" of {threshold.amount * 100:g}%" if threshold else ""
+        return f"{name} crossed its threshold{share}: {_level(pool)}."
+    return f"{name} crossed its threshold of {size(threshold.amount)}: this job holds {size(pool['own'])}."
+
+
+def ran_out(name: str, pool: Pool, requested: int | None, site: Site | None) -> str:
+    asked = f" when {where(site) if site else 'the job'} asked for {size(requested)}" if requested else ""
+    return f"{name} ran out of memory{asked}: {_level(pool)}."
+
+
+def asked_for(name: str, pool: Pool, reason: str) -> str:
+    return f"snapshot ({reason}): {name} has {_level(pool)}."

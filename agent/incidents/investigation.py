@@ -1,0 +1,118 @@
+"""Follows up confirmed growth of one pool: three censuses, some time apart, show what keeps growing."""
+
+import time
+from collections.abc import Callable
+
+from ..diagnose import findings
+from ..diagnose.evidence import Evidence, Trend, part_shares
+from ..diagnose.ledger import Census
+from ..diagnose.malloc import Heap
+from ..exporters.model import Growth, Site
+from ..exporters.sites import live_sites, site_key
+from ..guard import contained
+from ..lanes import Lane
+from . import allocator_snapshot
+from .capture import Job
+from .requests import Request
+
+_CENSUSES = 3
+_BYTES_BETWEEN = 64 * 2**20
+_LONGEST_GAP_SECONDS = 3 * 3600
+_HELD_PARTS = ("tensors", "anonymous", "shared", "pinned")
+
+
+class Investigation:
+    def __init__(self, job: Job, name: str, lane: Lane, growth: Callable[[], Growth | None]) -> None:
+        self._job, self._name, self._lane = job, name, lane
+        self._current_growth = growth
+        self._notes: list[str] = []
+        self._sites: list[dict[object, tuple[Site, int]]] = []
+
+    def run(self, growth: Growth, submit: Callable[[Request], Request]) -> None:
+        window = self._job.config.growth_window
+        trend = self._gather(growth, self._gap(growth, window / 30), deep=False)
+        if self._is_worth_more(trend) and (growth.get("seconds_to_limit") or window) >= window / 2:
+            deeper = self._gather(growth, self._gap(growth, window / 5), deep=True)
+            trend = deeper if len(deeper.censuses) == _CENSUSES else trend
+        self._report(trend, submit)
+        # A staircase of one step an epoch shows nothing in a few minutes.
+        if growth["seconds"] > 2 * window and self._is_worth_more(trend):
+            trend = self._gather(growth, min(growth["seconds"] / 5, _LONGEST_GAP_SECONDS), deep=True)
+            if self._current_growth() and not self._lane.closed and self._is_settled(trend):
+                self._report(trend, submit)
+
+    def _gap(self, growth: Growth, shortest: float) -> float:
+        rate = growth["bytes_per_second"]
+        few_steps = 3 * growth.get("bytes_per_step", 0) / rate
+        gap = min(max(_BYTES_BETWEEN / rate, few_steps, shortest, 1), self._job.config.growth_window / 5)
+        return min(gap, max(growth.get("seconds_to_limit", 1e9) / 10, 0.3))
+
+    def _report(self, trend: Trend, submit: Callable[[Request], Request]) -> None:
+        request = Request("growth", self._name, trend=trend)
+        request.notes += self._notes
+        submit(request)
+
+    def _is_settled(self, trend: Trend) -> bool:
+        evidence = Evidence(self._name, {"own": 0, "used": 0}, trend.censuses[-1] if trend.censuses else None, None)
+        with contained("diagnosis"):
+            return findings.is_settled(findings.for_growth(evidence, trend))
+        return True
+
+    def _is_worth_more(self, trend: Trend) -> bool:
+        is_on = len(trend.censuses) == _CENSUSES and not self._lane.closed and self._current_growth() is not None
+        return is_on and not self._is_settled(trend)
+
+    def _shares(self, growth: Growth) -> dict[str, float]:
+        # The earliest part of a rise is often still the job's warm-up.
+        seconds = max(growth["seconds"] / 2, min(growth["seconds"], self._job.config.growth_window))
+        return part_shares(self._job.history.points(), self._name, seconds)
+
+    def _gather(self, growth: Growth, gap: float, deep: bool) -> Trend:
+        censuses: list[Census] = []
+        heaps: list[Heap] = []
+        shares = self._shares(growth)
+        could_be_held = sum(shares.get(part, 0) for part in _HELD_PARTS) >= 0.1
+        self._sites.clear()
+        for number in range(_CENSUSES if could_be_held else 1):
+            if number and not self._wait(gap):
+                break
+            self._look(censuses, heaps, deep)
+        growth = self._current_growth() or growth
+        return Trend(growth, self._shares(growth) or shares, censuses, heaps, self._risen_sites())
+
+    def _wait(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if not self._lane.rest(left):
+                return False
+        return True
+
+    def _look(self, censuses: list[Census], heaps: list[Heap], deep: bool) -> None:
+        job, notes = self._job, self._notes
+        with job.inspector.turn(30, notes) as may_look:
+            if not may_look or job.must_hurry():
+                return
+            if self._name == "host" and (heap := job.inspector.heap.read()):
+                heaps.append(heap)
+            if self._name.startswith("cuda:"):
+                self._note_sites()
+            was_blind = bool(censuses and censuses[-1].unread_tensors)
+            census = job.inspector.census(
+                notes, job.must_hurry, is_asked_for=bool(censuses), deep=deep, patience=0.3 if was_blind else 3
+            )
+            if census and not (census.is_cut_short and job.must_hurry()):
+                censuses.append(census)
+
+    def _note_sites(self) -> None:
+        with contained("the allocator's snapshot"):
+            if snapshot := allocator_snapshot.take(self._job.spells, [], wants_events=False):
+                totals = live_sites(snapshot, int(self._name.partition(":")[2]))
+                self._sites.append({site_key(t["site"]): (t["site"], t["bytes"]) for t in totals if t["site"]})
+
+    def _risen_sites(self) -> list[tuple[Site, int]]:
+        risen = []
+        for key, (site, _) in self._sites[-1].items() if len(self._sites) > 1 else ():
+            counts = [sites[key][1] if key in sites else 0 for sites in self._sites]
+            if all(a < b for a, b in zip(counts, counts[1:], strict=False)):
+                risen.append((site, counts[-1] - counts[0]))
+        return sorted(risen, key=lambda entry: -entry[1])

@@ -1,0 +1,100 @@
+"""The agent's threads. Whatever can block has a lane of its own, so that it holds up nothing else."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from .guard import fault
+
+THREAD_PREFIX = "torchmem-"
+_JOB_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGCHLD", "SIGCONT")
+
+own_threads: set[int] = set()
+
+
+class Lane:
+    """A daemon thread that does its work once for each `poke`, or for several that came while it was busy."""
+
+    def __init__(self, name: str, work: Callable[[], object], runs_job_code: bool = False) -> None:
+        self.name = name
+        self.busy_since: float | None = None
+        self.cpu_seconds = 0.0
+        self.closed = False
+        self._work = work
+        self._runs_job_code = runs_job_code
+        self._poked = threading.Lock()
+        self._poked.acquire()
+        self._unstarted = threading.Lock()
+        self._thread = threading.Thread(target=self._loop, name=THREAD_PREFIX + name, daemon=True)
+
+    def poke(self) -> None:
+        if self.closed:
+            return
+        self._wake()
+        if self._unstarted.acquire(blocking=False):
+            try:
+                self._thread.start()
+            except RuntimeError:  # Out of threads, or Python is exiting. The next poke tries again.
+                self._thread = threading.Thread(target=self._loop, name=self._thread.name, daemon=True)
+                self._unstarted.release()
+
+    def rest(self, seconds: float) -> bool:
+        """Sleeps, from within the work, until the next poke at most. False once the lane is closed."""
+        self.cpu_seconds = time.thread_time()
+        if not self.closed:
+            self._poked.acquire(timeout=max(seconds, 0))
+        return not self.closed
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake()
+
+    def join(self, deadline: float) -> None:
+        if self._thread.is_alive() and not self.is_current():
+            self._thread.join(max(deadline - time.monotonic(), 0))
+
+    def is_current(self) -> bool:
+        return threading.get_ident() == self._thread.ident
+
+    def _wake(self) -> None:
+        try:  # noqa: SIM105 (every sample passes here)
+            self._poked.release()
+        except RuntimeError:
+            pass
+
+    def _loop(self) -> None:
+        # A job that waits in sigwait() must still get its signals. Programs that job code starts would inherit the mask.
+        if hasattr(signal, "pthread_sigmask") and not self._runs_job_code:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [getattr(signal, name) for name in _JOB_SIGNALS])
+        if not self._runs_job_code:
+            own_threads.add(threading.get_ident())
+        while not self.closed and self._poked.acquire() and not self.closed:
+            self.busy_since = time.monotonic()
+            try:
+                self._work()
+            except Exception as error:
+                fault(self.name, error)
+            self.busy_since = None
+            self.cpu_seconds = time.thread_time()
+        own_threads.discard(threading.get_ident())
+
+
+class Lanes:
+    """All the lanes of one agent."""
+
+    def __init__(self) -> None:
+        self._lanes: list[Lane] = []
+
+    def add(self, name: str, work: Callable[[], object], runs_job_code: bool = False) -> Lane:
+        self._lanes.append(lane := Lane(name, work, runs_job_code))
+        return lane
+
+    def cpu_seconds(self) -> float:
+        return sum([lane.cpu_seconds for lane in self._lanes])
+
+    def close(self, deadline: float) -> None:
+        for lane in self._lanes:
+            lane.close()
+        for lane in self._lanes:
+            lane.join(deadline)

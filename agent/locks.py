@@ -1,0 +1,104 @@
+"""Locks between processes.
+
+They are POSIX record locks: the kernel frees them at any death, a forked child does not inherit them, and they mean
+the same in every pid namespace. Their one trap is that closing any descriptor of a file frees the process's lock on it,
+so a process never opens a file that it has locked.
+"""
+
+import contextlib
+import errno
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
+_held: set[str] = set()
+_mutex = threading.RLock()
+
+
+def _try_lock(descriptor: int, shared: bool) -> bool:
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.lockf(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EAGAIN):
+            raise
+        return False
+    return True
+
+
+class FileLock:
+    def __init__(self, path: str, shared: bool = False) -> None:
+        self.path = path
+        self._shared = shared
+        self._descriptor: int | None = None
+
+    def acquire(self) -> bool:
+        if self._descriptor is not None:
+            return True
+        with _mutex:
+            if self.path in _held:
+                return False
+            _held.add(self.path)
+        try:
+            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+            try:
+                if _try_lock(descriptor, self._shared):
+                    self._descriptor = descriptor
+            finally:
+                if self._descriptor is None:
+                    os.close(descriptor)
+        finally:
+            if self._descriptor is None:
+                _held.discard(self.path)
+        return self._descriptor is not None
+
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+            _held.discard(self.path)
+
+
+@contextlib.contextmanager
+def locked(path: str, seconds: float) -> Iterator[bool]:
+    """Yields False if another holds the lock for too long, and True also where the file system has no locks."""
+    lock, deadline = FileLock(path), time.monotonic() + seconds
+    try:
+        while not (is_ours := lock.acquire()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    except OSError:
+        is_ours = True
+    try:
+        yield is_ours
+    finally:
+        lock.release()
+
+
+def is_held(path: str, shared: bool = False) -> bool:
+    """Whether a living process holds the lock. Raises OSError if there is no such file."""
+    if path in _held:
+        return True
+    descriptor = os.open(path, os.O_RDWR if shared else os.O_RDONLY)
+    try:
+        return not _try_lock(descriptor, shared=not shared)
+    finally:
+        os.close(descriptor)
+
+
+def _forget_parent() -> None:
+    global _mutex
+    _mutex = threading.RLock()
+    _held.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)

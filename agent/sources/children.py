@@ -1,0 +1,138 @@
+"""What the job's children, such as DataLoader workers, add to its memory, counting each shared page once.
+
+That needs PSS, whose reading walks page tables and stalls the process that is read. So it is read on a time budget,
+and in between each child's figure follows its anonymous pages, which are cheap to read but miss copy-on-write.
+"""
+
+import os
+import sys
+import time
+from typing import NamedTuple
+
+from ..guard import no_fork
+from . import procfs
+
+# For each sample, so 0.1% of a core at the default interval. The first reading is free.
+_PSS_SECONDS_PER_SAMPLE = 0.001
+_BURST_SECONDS = 0.05
+_PSS_SLICE_SECONDS = 2
+
+
+class Children(NamedTuple):
+    processes: int
+    bytes: int
+    measured_at: float | None  # Monotonic. None until PSS has been read.
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # Reaps nothing.
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _read(pid: int | str, name: str) -> bytes:
+    """A child may end at any moment, or belong to another user."""
+    try:
+        return procfs.read(f"/proc/{pid}/{name}")
+    except OSError:
+        return b""
+
+
+def _anonymous(pid: int) -> int:
+    pages = _read(pid, "statm").split()
+    return (int(pages[1]) - int(pages[2])) * os.sysconf("SC_PAGE_SIZE") if pages else 0
+
+
+def _proportional(pid: int) -> int | None:
+    text = _read(pid, "smaps_rollup")
+    anonymous = procfs.kib(text, b"Pss_Anon:")
+    if anonymous is not None:
+        return anonymous + (procfs.kib(text, b"Pss_Shmem:") or 0)
+    return procfs.kib(text, b"Private_Dirty:")  # Before Linux 5.3.
+
+
+def _own_resident() -> int:
+    status = _read("self", "status")
+    return (procfs.kib(status, b"RssAnon:") or 0) + (procfs.kib(status, b"RssShmem:") or 0)
+
+
+class ChildrenSource:
+    name = "children"
+    remedy = "Check that /proc is mounted and readable."
+
+    def __init__(self, interval: float) -> None:
+        self._budget = _PSS_SECONDS_PER_SAMPLE / min(interval, 1) ** 1.5
+        self._credit, self._credited_at = _BURST_SECONDS, time.monotonic()
+        self._parents: dict[str, str] = {}
+        self._offsets: dict[int, int] = {}  # What a child adds, less its anonymous pages.
+        self._round: list[int] = []
+        self._shares: dict[int, tuple[int, int]] = {}  # PSS and anonymous pages, in the round under way.
+        self._measured_at: float | None = None
+
+    def read(self) -> Children:
+        if sys.platform != "linux":
+            return self._read_with_psutil()
+        if not _has_children():
+            self._offsets, self._measured_at, self._round = {}, None, []
+            return Children(0, 0, None)
+        pids = self._descendants()
+        self._measure_within_budget(pids)
+        anonymous = {pid: _anonymous(pid) for pid in pids}
+        # A child that was just forked shares all that it has.
+        self._offsets = {pid: self._offsets.get(pid, -anonymous[pid]) for pid in pids}
+        total = sum(max(self._offsets[pid] + anonymous[pid], 0) for pid in pids if anonymous[pid])
+        return Children(len(pids), total, self._measured_at)
+
+    def _descendants(self) -> list[int]:
+        known = self._parents
+        self._parents = {
+            pid: known.get(pid) or b"".join(_read(pid, "stat").rpartition(b")")[2].split()[1:2]).decode()
+            for pid in os.listdir("/proc")
+            if pid.isdigit()
+        }
+        found: list[int] = []
+        generation = {str(os.getpid())}
+        while generation and len(found) <= len(self._parents):
+            generation = {pid for pid, parent in self._parents.items() if parent in generation}
+            found += map(int, generation)
+        return found
+
+    def _measure_within_budget(self, pids: list[int]) -> None:
+        began, cpu = time.monotonic(), time.thread_time()
+        self._credit = min(self._credit + (began - self._credited_at) * self._budget, _BURST_SECONDS)
+        self._credited_at = began
+        if not self._round and self._credit > 0:
+            self._round, self._shares = [os.getpid(), *pids], {}
+        # A round over many large workers is spread over several reads, so that the source never looks hung.
+        while self._round and time.monotonic() - began < _PSS_SLICE_SECONDS:
+            pid = self._round.pop()
+            if (share := _proportional(pid)) is not None:
+                self._shares[pid] = share, _anonymous(pid)
+            if not self._round:
+                self._apportion()
+        self._credit -= time.thread_time() - cpu
+
+    def _apportion(self) -> None:
+        """The family's PSS, less this process's resident pages, is what the children add."""
+        if os.getpid() not in self._shares:
+            return
+        own_share, _ = self._shares.pop(os.getpid())
+        theirs = sum(share for share, _ in self._shares.values())
+        added = max(theirs + own_share - _own_resident(), 0)
+        for pid, (share, anonymous) in self._shares.items():
+            self._offsets[pid] = added * share // max(theirs, 1) - anonymous
+        self._measured_at = time.monotonic()
+
+    def _read_with_psutil(self) -> Children:
+        """macOS and Windows spawn their workers, so those share little."""
+        with no_fork():
+            import psutil
+        total, children = 0, psutil.Process().children(recursive=True)
+        for child in children:
+            try:
+                total += child.memory_info().rss
+            except psutil.Error:
+                continue
+        return Children(len(children), total, time.monotonic())

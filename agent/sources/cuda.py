@@ -1,0 +1,86 @@
+"""CUDA and ROCm, through torch's allocator statistics. Nothing here makes a context."""
+
+import os
+import re
+from typing import Any
+
+from ..torch_hooks import loaded_torch
+from .allocator import Device, from_stats, was_used
+
+_SURVEY_EVERY = 5
+
+
+class CudaSource:
+    name = "cuda"
+    remedy = "`torchmem doctor` shows what works here."
+
+    def __init__(self) -> None:
+        self.pinned: int | None = None
+        self.backend: str | None = None
+        self.used: dict[int, tuple[int, float]] = {}  # Capacity and fraction.
+        self._expandable = False
+        self._reads = 0
+
+    def read(self) -> dict[str, Device] | None:
+        torch = loaded_torch()
+        if torch is None or not torch.cuda.is_initialized():
+            return None
+        if not self.used or self._reads % _SURVEY_EVERY == 0:
+            self._survey(torch)
+        self._reads += 1
+        if self.backend == "pluggable":
+            return {f"cuda:{index}": Device(capacity) for index, (capacity, _) in self.used.items()}
+        native = self.backend == "native"
+        knows_fragments = native and not self._expandable
+        return {
+            f"cuda:{index}": from_stats(torch._C._cuda_memoryStats(index), capacity, fraction, knows_fragments, native)
+            for index, (capacity, fraction) in self.used.items()
+        }
+
+    def survey_next(self) -> None:
+        self._reads = 0
+
+    def reserved(self, index: int) -> int | None:
+        if self.backend == "pluggable":
+            return None
+        return int(loaded_torch()._C._cuda_memoryStats(index)["reserved_bytes"]["all"]["current"])
+
+    def _survey(self, torch: Any) -> None:
+        """Reads what seldom changes."""
+        self.backend = self.backend or torch.cuda.get_allocator_backend()
+        self.used = {
+            index: (self._capacity(torch, index), self._fraction(torch, index))
+            for index in range(torch.cuda.device_count())
+            if index in self.used or self._is_used(torch, index)
+        }
+        self._expandable = self._expandable or _has_expandable_segments(torch)
+        self.pinned = _pinned_bytes(torch)
+
+    def _is_used(self, torch: Any, index: int) -> bool:
+        if self.backend == "pluggable":
+            return hasattr(torch._C, "_cuda_hasPrimaryContext") and bool(torch._C._cuda_hasPrimaryContext(index))
+        return was_used(torch._C._cuda_memoryStats(index))
+
+    def _capacity(self, torch: Any, index: int) -> int:
+        return self.used[index][0] if index in self.used else int(torch.cuda.get_device_properties(index).total_memory)
+
+    def _fraction(self, torch: Any, index: int) -> float:
+        if self.backend != "native" or not hasattr(torch._C, "_cuda_getMemoryFraction"):
+            return 1.0
+        # Older releases may ask the runtime, which is unsafe while the job captures a CUDA graph: ask those once.
+        if index in self.used and not hasattr(torch._C, "_accelerator_getMemoryInfo"):
+            return self.used[index][1]
+        return float(torch._C._cuda_getMemoryFraction(index))
+
+
+def _has_expandable_segments(torch: Any) -> bool:
+    settings = getattr(torch._C, "_accelerator_getAllocatorSettings", str)()
+    variables = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF")
+    settings = settings or ",".join([os.environ.get(name, "") for name in variables])
+    return "expandable" in settings and bool(re.search(r"expandable_segments\s*:\s*True", settings))
+
+
+def _pinned_bytes(torch: Any) -> int | None:
+    stats = getattr(torch._C, "_cuda_hostMemoryStats", dict)()
+    held = stats.get("reserved_bytes") or stats.get("allocated_bytes")  # Renamed in 2.10.
+    return int(held["current"]) if held else None

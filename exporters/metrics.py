@@ -1,0 +1,159 @@
+"""The metrics: what each means, and how it comes out of a sample."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .model import TRIGGERS, Pool, Process, Sample, Status
+from .sites import where
+from .units import printable
+
+PREFIX = "torchmem_"
+_MAX_LABEL = 200
+
+
+class Metric(NamedTuple):
+    labels: tuple[str, ...]
+    meaning: str
+
+
+def _metric(labels: str, meaning: str) -> Metric:
+    return Metric(tuple(labels.split()), meaning)
+
+
+METRICS = {
+    "up": _metric("", "1 while the process lives; 0 for ten minutes after it died without stopping the agent."),
+    "died_info": _metric("reason", "Why a process died: oom_kill, probably_memory or unknown."),
+    "sample_timestamp_seconds": _metric("", "When the latest sample was taken. It tells a stale file or push."),
+    "device_allocated_bytes": _metric("device", "In live tensors, as torch's allocator counts them."),
+    "device_reserved_bytes": _metric("device", "Held by torch's allocator, its cache included."),
+    "device_peak_bytes": _metric("device", "Highest allocated in the last minute, with the spikes that torch saw."),
+    "device_used_bytes": _metric("device", "In use on the whole device, as the driver counts it."),
+    "device_capacity_bytes": _metric("device", "The device's memory."),
+    "device_split_bytes": _metric("device part", "The parts that add up to the device's capacity."),
+    "device_ooms_total": _metric("device", "Allocations that failed, caught ones too."),
+    "device_alloc_retries_total": _metric("device", "Times that the allocator had to empty its cache and try again."),
+    "host_rss_bytes": _metric("", "The process's resident memory."),
+    "host_file_bytes": _metric("", "The resident pages of mapped files, which can be reclaimed."),
+    "host_pinned_bytes": _metric("", "Page-locked memory that torch holds, its cache included."),
+    "host_split_bytes": _metric("part", "The parts that add up to the host's limit."),
+    "host_children_bytes": _metric("", "What the process's children add, each shared page once."),
+    "host_children_age_seconds": _metric("", "How long ago the children's PSS was read."),
+    "host_child_processes": _metric("", "The process's children and their descendants."),
+    "host_descriptors": _metric("", "Open descriptors."),
+    "host_descriptors_limit": _metric("", "The soft limit on open descriptors."),
+    "shm_used_bytes": _metric("", "In use in /dev/shm."),
+    "shm_capacity_bytes": _metric("", "The size of /dev/shm."),
+    "cgroup_oom_kills_total": _metric("", "Processes of this cgroup that the kernel killed for memory."),
+    "cgroup_pressure_seconds_total": _metric("", "Time in which some task waited for memory (machine-wide on v1)."),
+    "pool_own_bytes": _metric("pool", "What this process and its children hold and cannot give back."),
+    "pool_used_bytes": _metric("pool", "What everyone holds in the pool and cannot give back."),
+    "pool_limit_bytes": _metric("pool", "Where the pool runs out."),
+    "pool_growth_bytes_per_second": _metric("pool", "How fast own use grows. 0 unless growth is confirmed."),
+    "pool_growth_bytes_per_step": _metric("pool", "The same for each step, while growing, where steps are counted."),
+    "pool_time_to_limit_seconds": _metric("pool", "When the job's peaks will reach the limit. Only while growing."),
+    "finding_info": _metric("pool cause holder site", "The latest finding for each pool."),
+    "incidents_total": _metric("trigger", "Incidents that this process wrote."),
+    "last_incident_timestamp_seconds": _metric("trigger", "When the latest incident of that trigger happened."),
+    "steps_total": _metric("", "Steps that the job counted."),
+    "phase_change_bytes": _metric("phase pool", "The change over the phase's latest run."),
+    "phase_peak_bytes": _metric("phase pool", "The peak in the phase's latest run."),
+    "recorder_active": _metric("", "1 while torch's allocation recorder is on, for the agent or the job."),
+    "recorder_unbounded_info": _metric("site", "The job records allocations with no bound, since this line."),
+    "source_up": _metric("source", "0 if the source fails or has hung for 10 s."),
+    "dropped_total": _metric("what", "What the agent's bounds dropped."),
+    "agent_faults_total": _metric("", "Faults within the agent, which were kept from the job."),
+    "agent_cpu_seconds_total": _metric("", "CPU time of the agent's threads."),
+}
+_DEVICE_GAUGES = {
+    "allocated": "device_allocated_bytes",
+    "reserved": "device_reserved_bytes",
+    "peak": "device_peak_bytes",
+    "used": "device_used_bytes",
+    "capacity": "device_capacity_bytes",
+    "ooms": "device_ooms_total",
+    "retries": "device_alloc_retries_total",
+}
+_HOST_GAUGES = {
+    "rss": "host_rss_bytes",
+    "file": "host_file_bytes",
+    "pinned": "host_pinned_bytes",
+    "children": "host_children_bytes",
+    "children_age": "host_children_age_seconds",
+    "child_processes": "host_child_processes",
+    "descriptors": "host_descriptors",
+    "descriptors_limit": "host_descriptors_limit",
+    "shm_used": "shm_used_bytes",
+    "shm_capacity": "shm_capacity_bytes",
+    "oom_kills": "cgroup_oom_kills_total",
+    "pressure_seconds": "cgroup_pressure_seconds_total",
+}
+
+# The metric, the values of its own labels, and the figure, which is None if unknown.
+Series = tuple[str, tuple[str, ...], float | None]
+
+
+def _pool_series(name: str, pool: Pool) -> Iterator[Series]:
+    yield "pool_own_bytes", (name,), pool["own"]
+    yield "pool_used_bytes", (name,), pool["used"]
+    yield "pool_limit_bytes", (name,), pool.get("limit")
+    growth = pool.get("growth")
+    yield "pool_growth_bytes_per_second", (name,), growth["bytes_per_second"] if growth else 0
+    if growth:
+        yield "pool_growth_bytes_per_step", (name,), growth.get("bytes_per_step")
+        yield "pool_time_to_limit_seconds", (name,), growth.get("seconds_to_limit")
+    for part, count in pool.get("split", {}).items():
+        yield ("host_split_bytes", (part,), count) if name == "host" else ("device_split_bytes", (name, part), count)
+
+
+def _finding_series(status: Status) -> Iterator[Series]:
+    for pool, finding in status["findings"].items():
+        site = where(finding["site"]) if finding["site"] else ""
+        labels = (printable(text)[:_MAX_LABEL] for text in (finding["cause"], finding["holder"] or "", site))
+        yield "finding_info", (pool, *labels), 1
+
+
+def _status_series(status: Status) -> Iterator[Series]:
+    yield from _finding_series(status)
+    for trigger in TRIGGERS:
+        yield "incidents_total", (trigger,), status["incidents"].get(trigger, 0)
+        yield "last_incident_timestamp_seconds", (trigger,), status["last_incidents"].get(trigger)
+    for phase, pools in status["phases"].items():
+        for pool, (change, peak) in pools.items():
+            yield "phase_change_bytes", (phase, pool), change
+            yield "phase_peak_bytes", (phase, pool), peak
+    yield "recorder_active", (), int(status["recording"])
+    if "unbounded_recorder" in status:
+        yield "recorder_unbounded_info", (printable(status["unbounded_recorder"]),), 1
+    for what, count in status["dropped"].items():
+        yield "dropped_total", (what,), count
+    yield "agent_faults_total", (), status["faults"]
+    yield "agent_cpu_seconds_total", (), status["cpu_seconds"]
+
+
+def _live_series(sample: Sample) -> Iterator[Series]:
+    for device, gauges in sample["devices"].items():
+        for key, name in _DEVICE_GAUGES.items():
+            yield name, (device,), gauges.get(key)
+    for key, name in _HOST_GAUGES.items():
+        yield name, (), sample["host"].get(key)
+    for name, pool in sample["pools"].items():
+        yield from _pool_series(name, pool)
+    for source, is_up in sample["sources"].items():
+        yield "source_up", (source,), is_up
+    yield "steps_total", (), sample.get("steps")
+    yield from _status_series(sample["status"])
+
+
+def series_of(process: Process) -> Iterator[Series]:
+    sample = process["sample"]
+    if process["state"] == "ended":
+        # A job that an OOM ends is gone before the next scrape, and the alert must fire all the same.
+        yield "last_incident_timestamp_seconds", ("oom",), sample["status"]["last_incidents"].get("oom")
+        return
+    yield "up", (), int(process["state"] == "live")
+    yield "sample_timestamp_seconds", (), sample["time"]
+    if "death" in process:
+        yield "died_info", (process["death"]["reason"],), 1
+        yield from _finding_series(sample["status"])
+    else:
+        yield from _live_series(sample)

@@ -1,0 +1,65 @@
+"""Prometheus's text formats, through prometheus-client and a registry of our own."""
+
+import functools
+import importlib
+import importlib.util
+import sys
+import types
+from collections.abc import Iterable
+from typing import Any
+
+from .metrics import METRICS, PREFIX, series_of
+from .model import Process
+
+_PRIVATE_NAME = "_torchmem_prometheus_client"
+_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
+
+
+@functools.cache
+def load_client() -> Any:
+    """Loads only the library's formatting modules, under a name of our own.
+
+    `import prometheus_client` would fill its global registry, and settle its multiprocess mode before the job has set
+    PROMETHEUS_MULTIPROC_DIR.
+    """
+    spec = importlib.util.find_spec("prometheus_client")
+    if spec is None or not spec.submodule_search_locations:
+        raise ModuleNotFoundError("prometheus-client is not installed")
+    package = sys.modules[_PRIVATE_NAME] = types.ModuleType(_PRIVATE_NAME)
+    package.__path__ = list(spec.submodule_search_locations)
+    importlib.import_module(f"{_PRIVATE_NAME}.exposition")
+    return package
+
+
+def _families(processes: Iterable[Process]) -> list[Any]:
+    core, families = load_client().metrics_core, {}
+    for process in processes:
+        identity = (process["run"], process["rank"], str(process["pid"]))
+        for name, labels, value in series_of(process):
+            if value is None:
+                continue
+            if name not in families:
+                family = core.CounterMetricFamily if name.endswith("_total") else core.GaugeMetricFamily
+                metric = METRICS[name]
+                families[name] = family(PREFIX + name, metric.meaning, labels=("run", "rank", "pid", *metric.labels))
+            families[name].add_metric(identity + labels, value)
+    return list(families.values())
+
+
+class _Collector:
+    def __init__(self, families: list[Any]) -> None:
+        self._families = families
+
+    def collect(self) -> list[Any]:
+        return self._families
+
+
+def render(processes: Iterable[Process], accept: str = "") -> tuple[bytes, str]:
+    """The body and its content type."""
+    client = load_client()
+    registry = client.registry.CollectorRegistry()
+    registry.register(_Collector(_families(processes)))
+    if "application/openmetrics-text" in accept:
+        return client.openmetrics.exposition.generate_latest(registry), _OPENMETRICS
+    return client.exposition.generate_latest(registry), _TEXT

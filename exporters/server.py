@@ -1,0 +1,137 @@
+"""A small HTTP server for /metrics. One thread serves everyone without blocking, so an idle client holds up nobody."""
+
+import contextlib
+import re
+import selectors
+import socket
+import sys
+import time
+import zlib
+from collections.abc import Callable
+
+MAX_CONNECTIONS = 32
+TIMEOUT_SECONDS = 10
+_MAX_REQUEST_BYTES = 16384
+_PLAIN = "text/plain; charset=utf-8"
+
+# Takes the Accept header; gives the body and its content type, or None after a fault.
+Page = Callable[[str], tuple[bytes, str] | None]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family)
+    try:
+        if sys.platform != "win32":  # There it would let us take a port that is in use.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+        listener.listen(256)
+        listener.setblocking(False)
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+def _header(request: str, name: str) -> str:
+    return ",".join(re.findall(rf"^{name}:(.*)$", request, re.I | re.M))
+
+
+def _respond(request: str, page: Page) -> bytes:
+    method, _, rest = request.partition(" ")
+    headers = ""
+    if method not in ("GET", "HEAD"):
+        status, body, kind, headers = "405 Method Not Allowed", b"Only GET and HEAD.\n", _PLAIN, "Allow: GET, HEAD\r\n"
+    elif not re.match(r"/(metrics/?)?[?\s]", rest):
+        status, body, kind = "404 Not Found", b"See /metrics.\n", _PLAIN
+    elif (content := page(_header(request, "accept"))) is None:
+        status, body, kind = "500 Internal Server Error", b"See the job's stderr.\n", _PLAIN
+    else:
+        status, (body, kind) = "200 OK", content
+        if len(body) > 2**15 and "gzip" in _header(request, "accept-encoding"):
+            body, headers = zlib.compress(body, 1, wbits=31), "Content-Encoding: gzip\r\n"
+    headers += f"Content-Type: {kind}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n"
+    return f"HTTP/1.1 {status}\r\n{headers}\r\n".encode() + (b"" if method == "HEAD" else body)
+
+
+class _Exchange:
+    def __init__(self) -> None:
+        self.deadline = time.monotonic() + TIMEOUT_SECONDS
+        self.request = b""
+        self.unsent: memoryview | None = None
+
+
+class MetricsServer:
+    def __init__(self, listener: socket.socket, page: Page, on_drop: Callable[[], None] = lambda: None) -> None:
+        self.port: int = listener.getsockname()[1]
+        self._listener = listener
+        self._page = page
+        self._on_drop = on_drop
+        self._exchanges: dict[socket.socket, _Exchange] = {}
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        # Not epoll, whose descriptor a forked child would share.
+        self._selector: selectors.BaseSelector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
+        self._selector.register(listener, selectors.EVENT_READ)
+        self._selector.register(self._wake_reader, selectors.EVENT_READ)
+
+    def serve(self, seconds: float) -> None:
+        """Waits up to `seconds` for something to do, and does it."""
+        ready = {key.fileobj for key, _ in self._selector.select(min(seconds, 1) if self._exchanges else seconds)}
+        for client, exchange in list(self._exchanges.items()):
+            if client in ready:
+                self._advance(client, exchange)
+            if client in self._exchanges and time.monotonic() > exchange.deadline:
+                self._drop(client)
+        if self._listener in ready:
+            self._accept()
+
+    def interrupt(self) -> None:
+        with contextlib.suppress(OSError):
+            self._wake_writer.send(b".")
+
+    def close(self) -> None:
+        """Safe in a forked child too: it only closes this process's descriptors."""
+        for connection in (self._listener, self._wake_reader, self._wake_writer, *self._exchanges):
+            connection.close()
+
+    def _accept(self) -> None:
+        try:
+            client, _ = self._listener.accept()
+        except OSError:
+            time.sleep(0.05)  # Out of descriptors, the listener stays ready.
+            return
+        if len(self._exchanges) >= MAX_CONNECTIONS:
+            self._drop(next(iter(self._exchanges)))
+        self._exchanges[client] = _Exchange()
+        client.setblocking(False)
+        self._selector.register(client, selectors.EVENT_READ)
+
+    def _advance(self, client: socket.socket, exchange: _Exchange) -> None:
+        try:
+            if exchange.unsent is None:
+                received = client.recv(_MAX_REQUEST_BYTES)
+                exchange.request += received
+                if not received or len(exchange.request) > _MAX_REQUEST_BYTES:
+                    return self._end(client)
+                if b"\r\n\r\n" not in exchange.request and b"\n\n" not in exchange.request:
+                    return None
+                exchange.unsent = memoryview(_respond(exchange.request.decode("latin-1"), self._page))
+                self._selector.modify(client, selectors.EVENT_WRITE)
+            # A job may have made SIGPIPE fatal.
+            exchange.unsent = exchange.unsent[client.send(exchange.unsent, getattr(socket, "MSG_NOSIGNAL", 0)) :]
+        except BlockingIOError:
+            return None
+        except OSError:
+            return self._end(client)
+        return None if exchange.unsent else self._end(client)
+
+    def _drop(self, client: socket.socket) -> None:
+        self._on_drop()
+        self._end(client)
+
+    def _end(self, client: socket.socket) -> None:
+        self._selector.unregister(client)
+        with contextlib.suppress(OSError):
+            client.shutdown(socket.SHUT_WR)  # A child that was forked just now may have a copy.
+        client.close()
+        del self._exchanges[client]

@@ -1,0 +1,45 @@
+"""Checks plain data from a file against the types in the model."""
+
+import functools
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+_Check = Callable[[Any], bool]
+_LARGEST = 2**80
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and -_LARGEST < value < _LARGEST
+
+
+def _record_check(shape: Any) -> _Check:
+    fields = {name: _check(kind) for name, kind in typing.get_type_hints(shape).items()}
+    required = shape.__required_keys__
+    return lambda value: (
+        type(value) is dict
+        and required <= value.keys()
+        and all(fields[name](item) for name, item in value.items() if name in fields)
+    )
+
+
+@functools.cache
+def _check(shape: Any) -> _Check:
+    origin, inner = typing.get_origin(shape), [_check(argument) for argument in typing.get_args(shape)]
+    if typing.is_typeddict(shape):
+        return _record_check(shape)
+    if origin is dict:
+        return lambda value: type(value) is dict and all(map(inner[1], value.values()))
+    if origin is list:
+        return lambda value: type(value) is list and all(map(inner[0], value))
+    if origin is tuple:
+        return lambda value: type(value) is list and len(value) == len(inner) and all(map(inner[0], value))
+    if origin in (types.UnionType, typing.Union):
+        return lambda value: any(check(value) for check in inner)
+    return _is_number if shape in (int, float) else lambda value: type(value) is shape
+
+
+def conforms(value: object, shape: Any) -> bool:
+    """Keys that the shape does not know are allowed, so that a later release may add some."""
+    return _check(shape)(value)
