@@ -30,8 +30,10 @@ spec:
           ports:
             - {name: torchmem, containerPort: 21400}
           lifecycle:
+            # Lets Prometheus scrape the job's last state, then saves the evidence of a death before the pod goes.
             preStop:
-              sleep: {seconds: 45}  # Time for Prometheus to scrape the job's last state.
+              exec:
+                command: [sh, -c, "sleep 40; torchmem postmortem --runtime-dir /run/torchmem/agent"]
           resources:
             requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 256Mi}
