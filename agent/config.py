@@ -17,6 +17,7 @@ class Config(NamedTuple):
     port: int | None
     interval: float
     run: str | None
+    rank: int | None
     dir: str
     runtime_dir: str | None
     device_threshold: Threshold | None
@@ -101,6 +102,7 @@ OPTIONS = {
     "port": Option("21400", _optional(_port), "its port; 0 for any free one, or off"),
     "interval": Option("1s", lambda value: quantities.seconds(value, 0.001), "the time between samples"),
     "run": Option(None, _run, "the run label"),
+    "rank": Option(None, lambda value: quantities.whole(value, 0, 10**9), "the rank label"),
     "dir": Option("./torchmem", _path, "the folder for incidents"),
     "runtime_dir": Option(None, _path, "the folder for flight logs"),
     "device_threshold": Option("90%", quantities.threshold, "a share of a device's limit, a size, or off"),

@@ -38,7 +38,7 @@ _STOP_SECONDS = 4.5
 class Agent:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.identity = identify(config.run)
+        self.identity = identify(config.run, config.rank)
         self._began = time.monotonic()
         self._first_step = phases.steps
         self._is_running = True
@@ -137,6 +137,7 @@ class Agent:
         config = self.config
         return self.identity._asdict() | {
             "hostname": socket.gethostname(),
+            "interval": config.interval,
             "dir": config.dir,
             "max_incidents": config.max_incidents,
             "max_disk": config.max_disk,

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
+SCRIPT_VARIABLE = "_TORCHMEM_SCRIPT"  # From `torchmem run`, for the job and its children.
 _MAX_LABEL = 128
 # RANK comes first: under `srun torchrun` all of a node's workers share one SLURM_PROCID.
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
@@ -54,8 +55,8 @@ def process_target() -> tuple[str, tuple[object, ...]]:
     return f"{getattr(target, '__module__', '')}.{getattr(target, '__name__', '')}", getattr(process, "_args", ())
 
 
-def identify(run: str | None, environ: Mapping[str, str] = os.environ) -> Identity:
-    ranks = (environ.get(name, "").strip() for name in _RANK_VARIABLES)
+def identify(run: str | None, given_rank: int | None = None, environ: Mapping[str, str] = os.environ) -> Identity:
+    ranks = [str(given_rank), *(environ.get(name, "").strip() for name in _RANK_VARIABLES)]
     rank = next((rank for rank in ranks if rank.isascii() and rank.isdigit()), None) or _spawn_rank()
-    run = run or _launcher_run(environ) or _ray_run() or environ.get("_TORCHMEM_SCRIPT")
+    run = run or _launcher_run(environ) or _ray_run() or environ.get(SCRIPT_VARIABLE)
     return Identity(label(run or script_name(sys.argv[0] if sys.argv else "")), label(rank, 12), os.getpid())

@@ -6,6 +6,10 @@ import os
 VARIABLE = "_TORCHMEM_LEAK_MARKS"
 
 
+def growing_in(folder: str) -> list[str]:
+    return [name.replace("_", ":") for name in sorted(os.listdir(folder))]
+
+
 class LeakMarks:
     def __init__(self) -> None:
         self._folder = os.environ.get(VARIABLE)

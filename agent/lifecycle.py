@@ -59,7 +59,7 @@ def start(**options: Any) -> Handle:
     config = configuration.load(options)
     with _lock:
         if _handle is not None:
-            if changed := [name for name in options if _differs(name, config, _handle._config)]:
+            if changed := [name for name in options if name != "rank" and _differs(name, config, _handle._config)]:
                 warn_once("restart", f"the agent already runs, so {', '.join(changed)} is ignored. Call stop() first.")
             return _handle
         handle = Handle(config)

@@ -90,6 +90,7 @@ class Phase:
                 phases.open.remove(self)
                 last = phases.read_levels()
                 self.observe(last)
+                self.label = phases.label_for(str(self.name))
                 self.pools = {pool: self._use(pool, level) for pool, level in last.items()}
                 result = {pool: (use.change_bytes, use.peak_bytes) for pool, use in self.pools.items()}
                 phases.results = {**phases.results, self.label: result}

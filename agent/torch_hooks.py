@@ -66,14 +66,16 @@ class AfterImport:
             sys.meta_path.remove(self)
 
 
-def at_device_init(backend: Any, callback: Callable[[], None]) -> None:
+def at_device_init(backend: Any, callback: Callable[[], object]) -> None:
     """Calls back before the first allocation on `torch.cuda` or `torch.xpu`, or now if that is past."""
 
     def guarded() -> None:
         with contained("attaching to the device"):
             callback()
 
-    if hasattr(backend, "_lazy_call"):
+    if hasattr(getattr(backend, "_tls", None), "is_initializing"):  # _lazy_call would wait for this very thread.
+        guarded()
+    elif hasattr(backend, "_lazy_call"):
         backend._lazy_call(guarded)
     else:
         missing("_lazy_call", "recording allocations and capturing OOMs")

@@ -30,6 +30,10 @@ def main(argv: list[str] | None = None) -> int:
         if argv[:1] == [name]:
             module = importlib.import_module(f".{name}", __name__)
             module.configure(subparser)
+            if hasattr(module, "split"):  # The rest is another program's, and must reach it untouched.
+                ours, rest = module.split(argv[1:])
+                argv = [name, *ours]
+                subparser.set_defaults(rest=rest)
             subparser.set_defaults(command=module.run)
     args = parser.parse_args(argv or ["--help"])
     try:

@@ -54,9 +54,10 @@ def read_ends(path: str) -> tuple[dict[str, Any], Sample]:
     raise UserError(f"{path} is a flight log with no whole sample in it")
 
 
-def read_points(path: str) -> list[Point]:
+def read_points(path: str, last_bytes: int = MAX_LOG_BYTES) -> list[Point]:
     with open(path, "rb") as file:
-        points = [as_point(record) for record in _records(file.read(MAX_LOG_BYTES).split(b"\n"), Point)]
+        file.seek(max(os.fstat(file.fileno()).st_size - last_bytes, 0))
+        points = [as_point(record) for record in _records(file.read(last_bytes).split(b"\n"), Point)]
     return on_one_clock(sorted({point["clock"]: point for point in points}.values(), key=lambda point: point["clock"]))
 
 

@@ -1,0 +1,156 @@
+"""`torchmem doctor`: tries each source in this process, which, unlike the agent, may initialise devices."""
+
+import argparse
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..config import Config, load
+from ..errors import UserError
+from ..exporters.server import listen
+from ..exporters.units import printable, size, size_of
+from ..flight.folder import open_folder
+from ..locks import is_held
+from ..serving.port import port_lock
+from ..sources.cgroup import CgroupSource
+from ..sources.children import ChildrenSource
+from ..sources.cuda import CudaSource
+from ..sources.descriptors import DescriptorSource
+from ..sources.mps import MpsSource
+from ..sources.nvml import NvmlSource
+from ..sources.process import ProcessSource
+from ..sources.shm import ShmSource
+from ..sources.xpu import XpuSource
+from ..torch_hooks import loaded_torch
+from .options import add_runtime_dir
+
+
+class _Absent(Exception):
+    """Nothing is wrong, but there is nothing of this kind here."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_runtime_dir(parser)
+
+
+def _torch() -> str:
+    try:
+        torch = importlib.import_module("torch")
+    except ModuleNotFoundError:
+        raise _Absent("not installed, so only host memory is watched") from None
+    return f"{torch.__version__} on Python {sys.version.split()[0]}"
+
+
+def _backend(name: str) -> Any:
+    if (torch := loaded_torch()) is None:
+        raise _Absent("needs torch")
+    if name == "cuda" and not (torch.version.cuda or torch.version.hip):
+        raise _Absent("this is a CPU build of torch")
+    backend = torch.backends.mps if name == "mps" else getattr(torch, name, None)
+    if backend is None or not backend.is_available():
+        raise _Absent("torch finds no driver or no device" if name == "cuda" else "torch finds no such device")
+    return torch
+
+
+def _device(name: str, source: Any) -> str:
+    _backend(name).empty(1, device=name)
+    devices = ", ".join(f"{pool} ({size(device.capacity)})" for pool, device in (source.read() or {}).items())
+    return f"{devices}; {source.backend} allocator" if name == "cuda" else devices
+
+
+def _nvml(cuda: CudaSource) -> str:
+    if not cuda.used:
+        raise _Absent("needs a CUDA device")
+    if not (views := NvmlSource(cuda).read()):
+        raise _Absent("gives nothing on ROCm or with unified memory")
+    if any(view.own_beyond_allocator is None for view in views.values()):
+        return "works, but does not list this process, so memory outside the allocator and others' are one part"
+    return "works, and lists this process"
+
+
+def _recorder(cuda: CudaSource) -> str:
+    if cuda.backend != "native":
+        raise _Absent("needs CUDA with the native allocator")
+    needed = ("_cuda_record_memory_history", "_cuda_isHistoryEnabled", "_cuda_attach_out_of_memory_observer")
+    if missing := [name for name in needed if not hasattr(loaded_torch()._C, name)]:
+        raise UserError(f"this torch has no {', '.join(missing)}")
+    return "allocations can be recorded, and OOMs captured"
+
+
+def _cgroup() -> str:
+    pool = CgroupSource().read()
+    kills = "" if pool.oom_kills is not None else "; no kill counter, so a post-mortem can only say `probably`"
+    return f"{size_of(pool.used, pool.limit)} used; the limit is the {pool.kind}'s{kills}"
+
+
+def _shm() -> str:
+    if (usage := ShmSource().read()) is None:
+        raise _Absent("no /dev/shm with a size")
+    small = "; too small for most DataLoaders (docker run --shm-size)" if usage["shm_capacity"] < 2**28 else ""
+    return f"{size_of(usage['shm_used'], usage['shm_capacity'])} used{small}"
+
+
+def _descriptors() -> str:
+    if (counts := DescriptorSource().read()) is None:
+        raise _Absent("not on this system")
+    return f"{counts['descriptors']} open, of {counts.get('descriptors_limit', 'any number')}"
+
+
+def _children() -> str:
+    ChildrenSource(1).read()
+    return "each shared page counts once" if os.path.exists("/proc/self/smaps_rollup") else "without PSS, so roughly"
+
+
+def _port(config: Config) -> str:
+    if config.port is None:
+        raise _Absent("turned off")
+    lock = port_lock(open_folder(config.runtime_dir), config.host, config.port).path
+    if os.path.exists(lock) and is_held(lock):
+        return f"{config.host}:{config.port} is served by an agent, and new ones share it"
+    try:
+        listen(config.host, config.port).close()
+    except OSError as error:
+        raise UserError(f"{config.host}:{config.port}: {error.strerror}. Set TORCHMEM_PORT to another") from None
+    return f"{config.host}:{config.port} is free"
+
+
+def _dir(path: str) -> str:
+    existing = path
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing) or not os.access(existing, os.W_OK):
+        raise UserError(f"{existing} is no folder that can be written. Set TORCHMEM_DIR")
+    return f"incidents go to {path}"
+
+
+def run(args: argparse.Namespace) -> int:
+    config, cuda = load({"runtime_dir": args.runtime_dir}), CudaSource()
+    checks: dict[str, Callable[[], str]] = {
+        "torch": _torch,
+        "cuda": functools.partial(_device, "cuda", cuda),
+        "nvml": functools.partial(_nvml, cuda),
+        "recorder": functools.partial(_recorder, cuda),
+        "mps": functools.partial(_device, "mps", MpsSource()),
+        "xpu": functools.partial(_device, "xpu", XpuSource()),
+        "process": lambda: f"{size(ProcessSource().read().rss)} resident",
+        "children": _children,
+        "cgroup": _cgroup,
+        "shm": _shm,
+        "descriptors": _descriptors,
+        "runtime_dir": lambda: f"flight logs go to {open_folder(config.runtime_dir)}",
+        "port": functools.partial(_port, config),
+        "dir": functools.partial(_dir, config.dir),
+    }
+    status = 0
+    for name, check in checks.items():
+        try:
+            state, detail = "ok", check()
+        except _Absent as reason:
+            state, detail = "absent", str(reason)
+        except Exception as error:
+            state, detail, status = "FAILS", str(error) or type(error).__name__, 1
+        print(f"{name:<12} {state:<7} {printable(detail)}")
+    return status
