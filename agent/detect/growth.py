@@ -1,12 +1,17 @@
 """Decides whether a pool's floor is rising, and forecasts when the pool is full. docs/detection.md gives the rule."""
 
+from itertools import pairwise
+
 from ..exporters.model import Growth
 from .episodes import DAY, Tracker
-from .floors import Bucket, History, Scale
+from .floors import Bucket, History, Scale, median
 from .rises import CONFIRMED, SUSPECTED, URGENT, Rise, Standard, is_levelling_off
 
 BUCKETS_A_WINDOW = 10
-NEARLY_FULL = 0.85
+# For an early report: the share of the limit in use, and the time left as a share of the window or in seconds.
+URGENT_WHILE_STEPPING = 0.75, 1 / 4, 60
+URGENT_AT_START_UP = 0.92, 1 / 8, 30
+URGENT_OTHERWISE = 0.85, 1 / 8, 30
 
 
 class GrowthDetector:
@@ -16,7 +21,7 @@ class GrowthDetector:
         self.suspected = False
         self.growth: Growth | None = None
         self._window = window
-        self._time_to_act = max(window / 4, min(window, 60))
+        self._start_up_ends = 0.0
         seconds, finer_scales = max(window / BUCKETS_A_WINDOW, interval), 0
         while finer_scales < 3 and seconds / 2 >= 2 * interval:  # These serve the early report alone.
             seconds, finer_scales = seconds / 2, finer_scales + 1
@@ -42,6 +47,8 @@ class GrowthDetector:
         self._open = Bucket(start, start + seconds, own, used, peak, steps)
         if bucket.end > bucket.start:
             self._judge(bucket, limit)
+        else:
+            self._start_up_ends = clock + self._window
 
     def _judge(self, latest: Bucket, limit: int | None) -> None:
         changed = self._history.add(latest)
@@ -82,12 +89,16 @@ class GrowthDetector:
                     return
 
     def _cannot_wait(self, rise: Rise, limit: int) -> bool:
-        """Loading weights looks like a fast leak, so a rise must nearly fill the pool, unless the job is at work."""
-        first, last = rise.buckets[0], rise.buckets[-1]
-        peak = max(bucket.peak for bucket in rise.buckets)
-        pool_rate = max(rise.bytes_per_second, (last.used - first.used) / (last.start - first.start))
-        seconds_left = (limit - peak) / pool_rate
-        if seconds_left > self._time_to_act:
-            return False
-        is_stepping = first.steps < rise.buckets[1].steps and rise.buckets[-2].steps < last.steps
-        return peak >= NEARLY_FULL * limit or is_stepping
+        """Loading weights and filling a buffer look like a fast leak until they stop, so this waits while it can."""
+        buckets = rise.buckets
+        fullness, share_of_window, least_seconds = self._urgency(buckets)
+        time_to_act = max(share_of_window * self._window, min(self._window, least_seconds))
+        peak = max(bucket.peak for bucket in buckets)
+        # From bucket to bucket, since one step would bend a slope over so few.
+        rate = median(max(b.own - a.own, b.used - a.used) / (b.start - a.start) for a, b in pairwise(buckets))
+        return peak >= fullness * limit and limit - peak <= rate * time_to_act
+
+    def _urgency(self, buckets: list[Bucket]) -> tuple[float, float, float]:
+        if buckets[0].steps < buckets[1].steps and buckets[-2].steps < buckets[-1].steps:
+            return URGENT_WHILE_STEPPING
+        return URGENT_AT_START_UP if buckets[0].start < self._start_up_ends else URGENT_OTHERWISE

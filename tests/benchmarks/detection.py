@@ -1,8 +1,8 @@
 """Measures growth detection on seeded traces, beside Prometheus's predict_linear.
 
-python -m tests.benchmarks.detection [--traces 1008] [--first-seed 100000]
+python -m tests.benchmarks.detection [--traces 1008] [--first-seed 200000]
 
-Seeds below 100,000 are for tuning; the published figures use the default ones.
+Seeds below 200,000 are for tuning; the published figures use the default ones.
 """
 
 import argparse
@@ -159,7 +159,7 @@ def microseconds_a_sample():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--traces", type=int, default=1008)
-    parser.add_argument("--first-seed", type=int, default=100_000)
+    parser.add_argument("--first-seed", type=int, default=200_000)
     options = parser.parse_args()
     print_results([judge(make_trace(options.first_seed + index)) for index in range(options.traces)])
     print(f"CPU a sample on a level floor, judging included: {microseconds_a_sample():.1f} µs")

@@ -175,7 +175,7 @@ def test_the_rate_is_given_per_step_where_steps_advance():
     assert "bytes_per_step" not in Run(leak(8 * MB), 40, steps=lambda t: 7).growth
 
 
-@pytest.mark.parametrize(("steps", "least_left"), [(int, 65), (None, 22)])
+@pytest.mark.parametrize(("steps", "least_left"), [(int, 40), (None, 22)])
 def test_a_leak_that_fills_the_pool_within_the_window_is_reported_early(steps, least_left):
     own = lambda t: 8 * GB + 400 * MB * max(t - 600, 0)  # noqa: E731
     run = Run(own, 780, window=300, interval=1, limit=80 * GB, steps=steps)
@@ -186,8 +186,10 @@ def test_a_leak_that_fills_the_pool_within_the_window_is_reported_early(steps, l
 
 
 @pytest.mark.parametrize("seconds", [5, 40, 200])
-def test_loading_weights_to_four_fifths_of_a_device_is_no_leak(seconds):
-    run = Run(lambda t: 64 * GB * min(max(t - 30, 0) / seconds, 1), 2000, window=300, interval=1, limit=80 * GB)
+@pytest.mark.parametrize(("start", "share"), [(30, 0.9), (900, 0.8)])
+def test_loading_weights_is_no_leak(start, share, seconds):
+    own = lambda t: share * 80 * GB * min(max(t - start, 0) / seconds, 1)  # noqa: E731
+    run = Run(own, 2000, window=300, interval=1, limit=80 * GB)
     assert run.starts == []
 
 
