@@ -32,7 +32,7 @@ def render(incident: Incident, snapshot: Mapping[str, Any] | None) -> str:
         figures=summary.figures(incident),
         timelines=[timeline for pool in pools if (timeline := chart.timeline(incident, pool))],
         splits=[split for pool in pools if (split := summary.split(incident, pool))],
-        holders=sorted(incident["holders"], key=lambda holder: -holder["bytes"]),
+        holders=sorted(incident["holders"], key=lambda holder: (holder["pool"] != incident["pool"], -holder["bytes"])),
         snapshot_of="all devices" if device is None else incident["pool"],
         sites=sites.by_site(stacks),
         flame=flame.boxes(stacks),

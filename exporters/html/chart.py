@@ -16,7 +16,7 @@ _PHASE_COLOURS = 6
 _LIMIT_ON_SCALE = 8  # Further above the highest use than this, the limit would flatten the line.
 _FORECAST_SHARE = 0.25
 _CLOSE_UP_POINTS = 30
-_MARKS = {"oom": "OOM", "manual": "snapshot", "log": "last sample"}
+_MARKS = {"oom": "OOM", "manual": "snapshot", "log": "end"}
 
 
 class SvgPath(str):
@@ -130,7 +130,7 @@ def _plot(line: Timeline, readings: Sequence[Reading], growth: Growth | None, ca
     drawn = _thinned(readings, _POINTS_IN_MAIN if line.main else _POINTS_IN_OTHERS)
     end = readings[-1].time
     span, large = end - readings[0].time, line.main and not caption
-    forecast = _forecast(readings[-1], growth, span)
+    forecast = _forecast(readings[-1], growth, span, line.limit)
     highest = max(1024, *(max(r.own, r.peak) for r in drawn), *(amount for _, amount in forecast))
     limit = line.limit if line.limit and line.limit <= _LIMIT_ON_SCALE * highest else None
     last_time = max([end, *(time for time, _ in forecast)])
@@ -151,11 +151,14 @@ def _plot(line: Timeline, readings: Sequence[Reading], growth: Growth | None, ca
     )
 
 
-def _forecast(last: Reading, growth: Growth | None, span: float) -> list[tuple[float, float]]:
-    if growth is None or growth["bytes_per_second"] <= 0:
+def _forecast(last: Reading, growth: Growth | None, span: float, limit: int | None) -> list[tuple[float, float]]:
+    """The time to the limit counts the job's peaks, so the line starts at their level and agrees with the verdict."""
+    if growth is None or (rate := growth["bytes_per_second"]) <= 0:
         return []
-    ahead = min(_FORECAST_SHARE * span, max(growth.get("seconds_to_limit", span), 0))
-    return [(last.time, last.used), (last.time + ahead, last.used + ahead * growth["bytes_per_second"])]
+    left = growth.get("seconds_to_limit")
+    level = last.used if left is None or limit is None else max(limit - rate * left, last.used)
+    ahead = left if left is not None and 0 <= left <= span else _FORECAST_SHARE * span
+    return [(last.time, level), (last.time + ahead, level + ahead * rate)]
 
 
 def _phase_paths(readings: Sequence[Reading], names: list[str], scale: _Scale, end: float) -> dict[int, SvgPath]:

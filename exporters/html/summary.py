@@ -103,6 +103,9 @@ def figures(incident: Incident) -> list[Figure]:
     found.append(Figure(f"Used on {incident['pool']}", size(pool["used"]), of_limit))
     if size(pool["own"]) != size(pool["used"]):
         found.append(Figure("By this job", size(pool["own"])))
+    states = [state for point in incident["samples"] if (state := point["pools"].get(incident["pool"]))]
+    if (highest := max((state.get("peak", state["used"]) for state in states), default=0)) > 1.02 * pool["used"]:
+        found.append(Figure("Highest seen", size(highest), f"{highest / limit:.0%} of the limit" if limit >= 1 else ""))
     if growth := pool.get("growth"):
         per_step = growth.get("bytes_per_step")
         found.append(Figure("Growth", rate(growth["bytes_per_second"]), f"{size(per_step)} a step" if per_step else ""))

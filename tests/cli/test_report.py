@@ -48,6 +48,22 @@ def test_the_json_of_a_foreign_pickle_leaves_out_the_unknown_and_can_be_read_aga
     assert report(capsys, tmp_path / "saved.json").out.startswith(result["headline"])
 
 
+def test_a_flight_log_whole_and_torn(capsys, jobs):
+    jobs.run("""
+        import agent
+        from probe import wait_samples
+
+        with agent.start(run="short", interval=0.1) as handle:
+            wait_samples(handle, 3)
+    """)
+    (log,) = jobs.runtime_dir.glob("*.jsonl")
+    whole = json.loads(report(capsys, log, "--json", "-o", jobs.folder / "log.html").out)
+    assert (whole["trigger"], whole["run"], whole["pid"]) == ("log", "short", jobs.started[0].process.pid)
+    assert "Memory over time" in (jobs.folder / "log.html").read_text()
+    log.write_bytes(log.read_bytes()[:-20])
+    assert json.loads(report(capsys, log, "--json").out)["samples"] == whole["samples"][:-1]
+
+
 def test_a_damaged_snapshot_does_not_cost_the_verdict(capsys, tmp_path):
     (write_incident(tmp_path) / "snapshot.json.gz").write_bytes(b"\x1f\x8b")
     text = report(capsys, tmp_path).out

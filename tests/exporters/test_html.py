@@ -89,6 +89,17 @@ def test_the_chart_is_drawn_to_scale(show):
     assert text(page, ".told") == ["\N{MINUS SIGN}25.0 s · this job 3.0 GiB · eval"]
 
 
+def test_the_forecast_meets_the_limit_when_the_verdict_says(show):
+    growing = incident()
+    growing["pools"]["cuda:0"]["growth"] = {"bytes_per_second": 20 * MIB, "seconds_to_limit": 25}
+    page = show(growing)
+    plot, limit, trigger = (page.locator(name).bounding_box() for name in (".plot", ".limit", ".trigger"))
+    x, y = map(float, page.locator("path.forecast").get_attribute("d").split()[-1].split(","))
+    assert (x, y) == (1000, pytest.approx(1000 * (limit["y"] - plot["y"]) / plot["height"], abs=5))
+    assert (trigger["x"] - plot["x"]) / plot["width"] == pytest.approx(100 / 125, abs=0.005)
+    assert text(page, ".figures b") == ["4.0 GiB", "20.0 MiB a second", "25 seconds"]
+
+
 def test_the_chart_of_an_oom_ends_in_the_state_at_the_failure(show):
     page = show(incident(trigger="oom", samples=[point(1, GIB)]))
     page.locator(".plot").hover(position={"x": 900, "y": 50})
