@@ -269,7 +269,8 @@ class Agent:
     def _own_process(self) -> Process:
         run, rank, pid = self.identity
         sample: Sample = {**self._latest, "status": self._status()}
-        return {"run": run, "rank": rank, "pid": pid, "state": "live", "sample": sample}
+        ended_by_oom = not self._is_running and self._oom_hooks is not None and self._oom_hooks.was_fatal
+        return {"run": run, "rank": rank, "pid": pid, "state": "ended" if ended_by_oom else "live", "sample": sample}
 
     def _processes(self) -> list[Process]:
         endpoint = self._port and self._port.endpoint

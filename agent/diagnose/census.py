@@ -12,6 +12,9 @@ from .ledger import Census
 from .moments import SLICE_SECONDS, Moment, moment
 from .walk import AUTOGRAD, PLAIN, Steps, Visited, Walk
 
+# Which library modules to walk as well, by name; for `scopes.UNREACHED`, whether to look for garbage.
+Deep = Callable[[str], bool] | None
+
 
 class _Taker:
     def __init__(self, seconds: float, patience: float, should_stop: Callable[[], bool], job_is_stopped: bool) -> None:
@@ -23,9 +26,13 @@ class _Taker:
         self._should_stop = should_stop
         self._job_is_stopped = job_is_stopped
         self._need, self._needed_since = PLAIN, 0.0
+        self._met_tensor = True  # Only then is the job parked for the next slice.
 
-    def walk_all(self, some: Iterable[scopes.Scope]) -> Steps:
+    def walk_all(self, some: Iterable[scopes.Scope | None]) -> Steps:
         for scope in some:
+            if scope is None:
+                yield PLAIN
+                continue
             self.walks.append(walk := Walk(scope, self.visited))
             yield from walk.steps()
             if not walk.has_graphs:
@@ -40,13 +47,15 @@ class _Taker:
         with contextlib.suppress(StopIteration):
             self._need = next(steps)
             while time.monotonic() < self._deadline and not self._should_stop():
-                with moment(self._job_is_stopped) as now:
+                began, wants_tensors, self._met_tensor = time.thread_time(), self._met_tensor, self._need != PLAIN
+                with moment(self._job_is_stopped, wants_tensors) as now:
                     self._run_slice(steps, now)
-                time.sleep(0 if self._job_is_stopped else SLICE_SECONDS)
+                cost = time.thread_time() - began
+                self.census.longest_slice = max(self.census.longest_slice, cost)
+                time.sleep(0 if self._job_is_stopped else max(cost, SLICE_SECONDS / 4))
             self.census.is_cut_short = True
 
     def _run_slice(self, steps: Steps, now: Moment) -> None:
-        began = time.thread_time()
         try:
             while True:
                 granted = self._need == PLAIN or (now.is_safe() and (self._need != AUTOGRAD or now.allows_autograd))
@@ -58,10 +67,10 @@ class _Taker:
         finally:
             for walk in self.walks:
                 walk.let_go()
-            self.census.longest_slice = max(self.census.longest_slice, time.thread_time() - began)
 
     def _is_settled(self, granted: bool) -> bool:
         """Whether to go on: with a safe moment, or without one after waiting long enough."""
+        self._met_tensor = True
         if granted:
             self._needed_since = 0
             return True
@@ -69,7 +78,7 @@ class _Taker:
         return time.monotonic() - self._needed_since > self._patience
 
 
-def _steps(taker: _Taker, deep: bool, finished: list[FrameType]) -> Steps:
+def _steps(taker: _Taker, deep: Deep, finished: list[FrameType]) -> Steps:
     namespaces, visited = scopes.module_namespaces(), taker.visited
     # Modules and running frames are scopes of their own, not something that another object holds.
     visited.ids.update(map(id, namespaces), (id(frame) for top in top_frames().values() for frame in stack_of(top)))
@@ -77,10 +86,10 @@ def _steps(taker: _Taker, deep: bool, finished: list[FrameType]) -> Steps:
     taker.census.job_files = scopes.job_files(namespaces)
     yield from taker.walk_all(scopes.job_scopes(namespaces, finished))
     taker.census.is_truncated = visited.is_truncated
-    if generations := scopes.generations_to_scan(deep):
+    if generations := scopes.generations_to_scan(bool(deep and deep(scopes.UNREACHED))):
         yield from taker.walk_all(scopes.unreached_scopes(generations, visited.is_known))
     if deep:
-        yield from taker.walk_all(scopes.library_scopes(namespaces))
+        yield from taker.walk_all(scopes.library_scopes(namespaces, deep))
     for walk in taker.walks:
         yield from walk.graph_steps()
 
@@ -89,12 +98,12 @@ def take_census(
     seconds: float,
     patience: float,
     should_stop: Callable[[], bool],
-    deep: bool = False,
+    deep: Deep = None,
     failed_frames: list[FrameType] | None = None,
 ) -> Census:
     """Waits up to `patience` for a safe moment before it leaves a tensor unread.
 
-    `deep` also walks libraries and garbage. `failed_frames` are those of a failed allocation, whose thread waits.
+    `failed_frames` are those of a failed allocation, whose thread waits.
     """
     cpu, torch = time.thread_time(), loaded_torch()
     taker = _Taker(seconds, patience, should_stop, job_is_stopped=failed_frames is not None)

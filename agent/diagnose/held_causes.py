@@ -1,12 +1,12 @@
 """Findings for memory that one of the job's variables holds."""
 
-from ..exporters.model import Finding, Holder, Site
+from ..exporters.model import Finding, Growth, Holder, Site
 from ..exporters.sites import by_site, by_stack, live_blocks
 from ..exporters.units import counted, size
 from .evidence import Evidence, Trend, finding
 from .holders import Held, growing
 from .kept_at import kept_at
-from .ledger import ANY_TENSOR
+from .ledger import ANY_TENSOR, Entry
 from .scopes import collector_is_idle
 
 _ADVICE = {
@@ -45,8 +45,10 @@ def _contents(held: Held) -> str:
 
 def _advice(held: Held, cause: str, is_growing: bool) -> str:
     if held.is_unreached:
-        state = "The garbage collector is off or rarely runs" if collector_is_idle() else "They wait for a full collection"
-        return f"breaking the reference cycle, or calling gc.collect() now and then. {state}, unless C code holds them."
+        advice = "breaking the reference cycle, or calling gc.collect() now and then"
+        if collector_is_idle():
+            return f"{advice}: the garbage collector is off, or rarely runs."
+        return f"{advice}. If that frees nothing, a library or C code holds them."
     if held.path[-1].endswith("_hooks"):
         return "registering the hook once, or calling remove() on its handle."
     if _keeps_larger_storage(held):
@@ -79,7 +81,7 @@ def as_holder(held: Held) -> Holder:
 
 def held_finding(held: Held, evidence: Evidence, is_growing: bool, cause: str | None = None) -> Finding:
     cause = cause or held.kind.cause
-    summary = _contents(held) + (", that no variable leads to" if held.is_unreached else "")
+    summary = _contents(held) + ("; no variable of the job leads to them" if held.is_unreached else "")
     count = None if held.kind == ANY_TENSOR else held.tally.bytes
     found = finding(cause, count, summary, _advice(held, cause, is_growing), _site(held, evidence))
     holder = as_holder(held)
@@ -91,6 +93,16 @@ def held_finding(held: Held, evidence: Evidence, is_growing: bool, cause: str | 
     return found
 
 
+def _least_for_a_leak(growth: Growth) -> float:
+    """What holds a leak must hold a fair part of all that has leaked; a list that fills for an epoch does not."""
+    return min(growth["bytes"] / 10, 60 * growth["bytes_per_second"])
+
+
+def could_hold(scope: Entry, pool: str, growth: Growth) -> bool:
+    held = sum(tally.bytes for kind, tally in scope.tallies.items() if kind.pool == pool)
+    return held >= _least_for_a_leak(growth) or scope.tally(ANY_TENSOR).count >= 100
+
+
 def growing_holders(trend: Trend, pool: str) -> list[tuple[Held, float]]:
     """Each with the share of the pool's growth that it accounts for, largest first."""
     if len(trend.censuses) < 2:
@@ -98,8 +110,7 @@ def growing_holders(trend: Trend, pool: str) -> list[tuple[Held, float]]:
     rate, risen = trend.growth["bytes_per_second"], trend.growth["bytes"]
     found = []
     for held in growing(trend.censuses):
-        # What holds a leak must hold a fair part of all that has leaked; a list that fills for an epoch does not.
-        if held.kind.pool == pool and held.tally.bytes >= min(risen / 20, 60 * rate):
+        if held.kind.pool == pool and held.tally.bytes >= _least_for_a_leak(trend.growth):
             found.append((held, min(held.per_second / rate, 4 * held.tally.bytes / max(risen, 1), 1)))
     return sorted(found, key=lambda entry: (-entry[1], -entry[0].per_second))
 

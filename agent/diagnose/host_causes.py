@@ -48,12 +48,12 @@ def _native(count: float) -> Finding:
 
 def _fragmentation(evidence: Evidence, trend: Trend, count: float, holders: list[Held]) -> Finding:
     advice = "MALLOC_MMAP_THRESHOLD_=65536, calling malloc_trim(0) now and then, or jemalloc or tcmalloc."
-    summary = f"{size(count)} more that malloc holds and nobody uses"
+    summary = f"memory that malloc holds and nobody uses grew by {size(count)}"
     if not (pinning := holders + growing_counts(trend)):
         return finding("heap_fragmentation", count, summary, advice)
     found = held_finding(pinning[0], evidence, True)
     found["cause"], found["bytes"] = "heap_fragmentation", round(count)
-    found["summary"] = f"its small, lasting allocations lie between {summary}"
+    found["summary"] = f"small, lasting allocations break up the heap; {summary}"
     found["advice"] = f"keeping numbers (.item()) or one preallocated tensor there; or {advice}"
     return found
 

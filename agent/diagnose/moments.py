@@ -122,9 +122,9 @@ def _is_worth_parking(job_is_stopped: bool) -> bool:
 
 
 @contextlib.contextmanager
-def moment(job_is_stopped: bool) -> Iterator[Moment]:
+def moment(job_is_stopped: bool, may_park: bool) -> Iterator[Moment]:
     """`job_is_stopped`: an allocation failed, and its thread waits for us, maybe within a backward pass."""
-    with _parked_main() if _is_worth_parking(job_is_stopped) else contextlib.nullcontext() as parked:
+    with _parked_main() if may_park and _is_worth_parking(job_is_stopped) else contextlib.nullcontext() as parked:
         if parked is None:
             time.sleep(0.0002)  # The moment must begin just after this thread got the GIL.
         current = Moment(parked, job_is_stopped)

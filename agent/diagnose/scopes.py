@@ -25,12 +25,13 @@ from .references import (
 )
 
 UNREACHED = "unreachable "
-_NEWEST_OBJECTS = 60_000
+_NEWEST_OBJECTS = 40_000
 _MAX_YOUNG_OBJECTS = 1_000_000
-_MAX_BLOCKS_FOR_OLD_OBJECTS = 2_500_000
+_MAX_BLOCKS_FOR_OLD_OBJECTS = 2_000_000
 _SAMPLE = 256
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, property, classmethod, staticmethod)
 _CONTAINERS = (list, dict, set)
+_FUNCTIONS_AND_FRAMES = {id(types.FunctionType), id(types.FrameType)}
 
 
 class Scope(NamedTuple):
@@ -108,9 +109,9 @@ def _library_data(namespace: dict[str, Any]) -> Contents:
     return Contents(named, [], file=_file(namespace))
 
 
-def library_scopes(namespaces: list[dict[str, Any]]) -> Iterator[Scope]:
+def library_scopes(namespaces: list[dict[str, Any]], is_wanted: Callable[[str], bool]) -> Iterator[Scope]:
     for namespace in namespaces:
-        if not _is_jobs(namespace) and not is_agent_module(name := namespace_name(namespace)):
+        if is_wanted(name := namespace_name(namespace)) and not _is_jobs(namespace) and not is_agent_module(name):
             yield Scope(name, functools.partial(_library_data, namespace), max_objects=1500)
 
 
@@ -131,27 +132,32 @@ def generations_to_scan(deep: bool) -> list[int]:
     return young + ([1, 2] if deep and sys.getallocatedblocks() < _MAX_BLOCKS_FOR_OLD_OBJECTS else [])
 
 
-def _job_kind(obj: Any, job_classes: dict[int, bool]) -> str | None:
+def _job_kind(obj: Any) -> str | None:
     cls = type(obj)
     if cls is types.FunctionType or cls is types.FrameType:
         code = obj.__code__ if cls is types.FunctionType else obj.f_code
         return f"{code.co_name}()" if origin(code.co_filename) == "job" else None
-    if id(cls) not in job_classes:
-        job_classes[id(cls)] = is_job_class(cls)
-    return class_name(cls) if job_classes[id(cls)] else None
+    return class_name(cls)
 
 
-def unreached_scopes(generations: list[int], is_known: Callable[[object], bool]) -> Iterator[Scope]:
-    """The job's own instances, closures and frames that the walk did not meet: mostly garbage in reference cycles."""
+def unreached_scopes(generations: list[int], is_known: Callable[[object], bool]) -> Iterator[Scope | None]:
+    """The job's own instances, closures and frames that the walk did not meet: mostly garbage in reference cycles.
+
+    It yields None wherever the census may pause.
+    """
     kinds: dict[str, list[object]] = {}
-    job_classes: dict[int, bool] = {}
     for generation in generations:
+        yield None
         newest = list(_newest(generation))
+        classes = dict(zip(map(id, map(type, newest)), map(type, newest), strict=True))
+        wanted = {key for key, cls in classes.items() if is_job_class(cls)} | _FUNCTIONS_AND_FRAMES
+        newest = list(itertools.compress(newest, map(wanted.__contains__, map(id, map(type, newest)))))
         while newest:
-            obj = newest.pop()
-            if (kind := _job_kind(obj, job_classes)) and not is_known(obj):
-                kinds.setdefault(kind, []).append(obj)
-    obj = None
+            if (kind := _job_kind(newest[-1])) and not is_known(newest[-1]):
+                kinds.setdefault(kind, []).append(newest[-1])
+            newest.pop()
+            if len(newest) % 100 == 0:
+                yield None
     while kinds:
         kind, objects = kinds.popitem()
         sample = objects[:: len(objects) // _SAMPLE + 1]

@@ -2,7 +2,7 @@
 
 import sys
 from array import array
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Generator
 from typing import Any
 
@@ -18,6 +18,7 @@ _SAMPLE = 512
 _LARGE_ATOM = 4096
 _GRAPHS_FOR_A_PATH = 4
 _PLAIN_CONTAINERS = frozenset(map(id, (dict, list, tuple, set, frozenset, OrderedDict)))
+_MODULE_PARTS = ("._modules", "._parameters", "._buffers")
 _GONE = object()
 _NOTHING = Contents({}, [])
 
@@ -63,6 +64,7 @@ class Walk:
         self._weights = array("d", [1])
         self._places: list[str | int] = [0]
         self._entries = [self.root]
+        self._waiting, self._is_done, self._in_module = deque([0]), bytearray(1), bytearray(1)
         self._weighted: dict[int, int] = {}
         self._weighted_storages: dict[int, tuple[Entry, float]] = {}
         self._with_graphs: dict[Entry, list[int]] = {}
@@ -75,15 +77,15 @@ class Walk:
         self._contents.clear()
 
     def steps(self) -> Steps:
-        node = 0
-        while node < len(self._parents):
+        while self._waiting:
+            node = self._waiting.popleft()
+            self._is_done[node] = True
             yield PLAIN
             if self._is_tensor(node):
                 self._visit_tensor(node, may_read=(yield TENSOR))
             else:
                 self._visit(node)
             self._anchors.pop(node, None)
-            node += 1
 
     def graph_steps(self) -> Steps:
         """After all the walks, when the weights that graphs also refer to have been counted."""
@@ -236,7 +238,7 @@ class Walk:
     ) -> None:
         visited, node = self._visited, len(self._parents)
         if id(obj) in visited.ids:
-            if (earlier := self._weighted.pop(id(obj), None)) is not None and earlier > parent:
+            if (earlier := self._weighted.pop(id(obj), None)) is not None and not self._is_done[earlier]:
                 self._weights[earlier], self._limits[earlier] = 1, _SAMPLE  # The sample's items all share it.
             return
         if _is_empty(obj):
@@ -250,6 +252,11 @@ class Walk:
             self._weighted[id(obj)] = node
             visited.sampled_classes.add(id(type(obj)))
         depth, above = self._depths[parent] + 1, self._entries[parent]
+        # A model's parts come first. Else an optimizer, whose path to them is shorter, would be named for its weights.
+        is_module_part = label in _MODULE_PARTS
+        (self._waiting.appendleft if is_module_part or self._in_module[parent] else self._waiting.append)(node)
+        self._in_module.append(is_module_part)
+        self._is_done.append(False)
         self._parents.append(parent)
         self._depths.append(depth)
         self._limits.append(limit)

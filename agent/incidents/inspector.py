@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from types import FrameType
 
-from ..diagnose.census import take_census
+from ..diagnose.census import Deep, take_census
 from ..diagnose.ledger import Census
 from ..diagnose.malloc import HeapMeter
 from ..exporters.model import Pool
@@ -53,7 +53,7 @@ class Inspector:
         notes: list[str],
         should_stop: Callable[[], bool],
         is_asked_for: bool = False,
-        deep: bool = False,
+        deep: Deep = None,
         failed_frames: list[FrameType] | None = None,
         patience: float = 2,
     ) -> Census | None:

@@ -4,9 +4,12 @@ import time
 from collections.abc import Callable
 
 from ..diagnose import findings
+from ..diagnose.census import Deep
 from ..diagnose.evidence import Evidence, Trend, part_shares
+from ..diagnose.held_causes import could_hold
 from ..diagnose.ledger import Census
 from ..diagnose.malloc import Heap
+from ..diagnose.scopes import UNREACHED
 from ..exporters.model import Growth, Site
 from ..exporters.sites import live_sites, site_key
 from ..guard import contained
@@ -30,16 +33,31 @@ class Investigation:
 
     def run(self, growth: Growth, submit: Callable[[Request], Request]) -> None:
         window = self._job.config.growth_window
-        trend = self._gather(growth, self._gap(growth, window / 30), deep=False)
-        if self._is_worth_more(trend) and (growth.get("seconds_to_limit") or window) >= window / 2:
-            deeper = self._gather(growth, self._gap(growth, window / 5), deep=True)
-            trend = deeper if len(deeper.censuses) == _CENSUSES else trend
+        trend = self._gather(growth, self._gap(growth, window / 30), None)
+        deep = None
+        if self._is_worth_more(trend) and growth.get("seconds_to_limit", window) >= window / 2:
+            deep, longer = self._survey(trend), self._gap(growth, window / 5)
+            if deep or longer > 2 * self._gap(growth, window / 30):
+                deeper = self._gather(growth, longer, deep)
+                trend = deeper if len(deeper.censuses) == _CENSUSES else trend
         self._report(trend, submit)
         # A staircase of one step an epoch shows nothing in a few minutes.
         if growth["seconds"] > 2 * window and self._is_worth_more(trend):
-            trend = self._gather(growth, min(growth["seconds"] / 5, _LONGEST_GAP_SECONDS), deep=True)
+            trend = self._gather(growth, min(growth["seconds"] / 5, _LONGEST_GAP_SECONDS), deep)
             if self._current_growth() and not self._lane.closed and self._is_settled(trend):
                 self._report(trend, submit)
+
+    def _survey(self, trend: Trend) -> Deep:
+        """Walks every library once, so that the next censuses need visit only those that hold enough to be the leak."""
+        surveys: list[Census] = []
+        self._look(surveys, None, lambda name: True)
+        large = {
+            UNREACHED if name.startswith(UNREACHED) else name
+            for census in surveys
+            for name, scope in census.root.below.items()
+            if name not in trend.censuses[-1].root.below and could_hold(scope, self._name, trend.growth)
+        }
+        return large.__contains__ if large else None
 
     def _gap(self, growth: Growth, shortest: float) -> float:
         rate = growth["bytes_per_second"]
@@ -67,7 +85,7 @@ class Investigation:
         seconds = max(growth["seconds"] / 2, min(growth["seconds"], self._job.config.growth_window))
         return part_shares(self._job.history.points(), self._name, seconds)
 
-    def _gather(self, growth: Growth, gap: float, deep: bool) -> Trend:
+    def _gather(self, growth: Growth, gap: float, deep: Deep) -> Trend:
         censuses: list[Census] = []
         heaps: list[Heap] = []
         shares = self._shares(growth)
@@ -87,12 +105,12 @@ class Investigation:
                 return False
         return True
 
-    def _look(self, censuses: list[Census], heaps: list[Heap], deep: bool) -> None:
+    def _look(self, censuses: list[Census], heaps: list[Heap] | None, deep: Deep) -> None:
         job, notes = self._job, self._notes
         with job.inspector.turn(30, notes) as may_look:
             if not may_look or job.must_hurry():
                 return
-            if self._name == "host" and (heap := job.inspector.heap.read()):
+            if heaps is not None and self._name == "host" and (heap := job.inspector.heap.read()):
                 heaps.append(heap)
             if self._name.startswith("cuda:"):
                 self._note_sites()

@@ -70,6 +70,7 @@ class OomHooks:
         self._captured_at: dict[int, float] = {}
         self._latest_was_captured = False
         self._is_on = True
+        self.was_fatal = False
         self._previous_hook, self._previous_thread_hook = sys.excepthook, threading.excepthook
         sys.excepthook, threading.excepthook = self._hook, self._thread_hook
 
@@ -104,6 +105,7 @@ class OomHooks:
         """An OOM that ends the job is captured even within the cooldown of one that it caught."""
         with contained("capturing an OOM"):
             failure = failure_in(error) if self._is_on else None
+            self.was_fatal = self.was_fatal or failure is not None
             if failure and not (failure.pool.startswith("cuda") and self._latest_was_captured):
                 self._capture(failure)
 

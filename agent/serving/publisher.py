@@ -54,6 +54,8 @@ class Publisher:
         self._publish()
         while self._lane.rest(self._period):
             self._publish()
+        if self._process()["state"] == "ended":
+            return self._publish()
         with contextlib.suppress(OSError):
             self._outlet.withdraw()
 

@@ -1,0 +1,109 @@
+import signal
+import sys
+
+import pytest
+
+from tests.support.programs import ROOT
+
+SELF_PORTRAIT = """
+    import json, sys
+    print(json.dumps([sys.argv, sys.path, __name__, __spec__ and __spec__.name, "agent" in sys.modules]))
+    sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["train.py", "--port", "1", "--", "-m", "--help"], ["-m", "train", "--dir", "x"], ["-u", "-X", "utf8", "train.py"]],
+)
+def test_it_behaves_like_python(jobs, arguments):
+    jobs.write(SELF_PORTRAIT)
+    watched = jobs.torchmem("run", "--interval", "50ms", "--host_threshold=off", *arguments).finish(7)
+    assert watched.stdout == jobs.command([sys.executable, *arguments]).finish(7).stdout
+    assert watched.stderr.count("torchmem: watching") == 1
+
+
+def test_a_job_keeps_its_own_agent_exporters_and_sitecustomize(jobs):
+    for name in ("agent", "exporters", "sitecustomize"):
+        jobs.write("OWNER = 'the job'", f"{name}.py")
+    jobs.write("""
+        import agent, exporters, probe, sys
+        probe.tell("owners", [agent.OWNER, exporters.OWNER, sys.modules["sitecustomize"].OWNER])
+        kept = bytearray(b"x") * 2**27
+        probe.until(probe.incidents)
+    """)
+    path = f"{jobs.folder}:{ROOT}:{ROOT}/tests/support/in_job"
+    job = jobs.torchmem("run", "--interval", "0.05", "--host-threshold", "130MiB", "train.py", env={"PYTHONPATH": path})
+    assert job.finish().told("owners") == ["the job"] * 3
+    assert job.incidents()[0]["run"] == "train"
+
+
+def test_a_job_that_imports_our_agent_gets_the_one_that_runs(jobs):
+    jobs.write("""
+        import agent, probe
+        handle = agent.start()
+        agent.step()
+        probe.until(lambda: probe.metric(handle, "steps_total") == 1)
+    """)
+    assert jobs.torchmem("run", "--interval", "0.05", "train.py").finish().stderr.count("watching") == 1
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_children_that_use_a_device_get_an_agent_and_loader_workers_never_do(jobs, method):
+    jobs.write(f"""
+        import probe, sys, torch
+
+        class Data(torch.utils.data.Dataset):
+            def __len__(self):
+                return 1
+            def __getitem__(self, index):
+                return torch.ones(1, device="cuda").numel()
+
+        def rank(number):
+            if number == 1:
+                kept = torch.empty(2**28, device="cuda")
+                probe.until(probe.incidents)
+
+        if __name__ == "__main__":
+            list(torch.utils.data.DataLoader(Data(), num_workers=1, multiprocessing_context="{method}"))
+            torch.multiprocessing.start_processes(rank, nprocs=2, start_method="{method}")
+    """)
+    job = jobs.torchmem("run", "--interval", "0.05", "--device-threshold", "1GiB", "train.py", gpu=True).finish()
+    [incident] = job.incidents()
+    assert (incident["run"], incident["rank"], incident["findings"][0]["site"]["line"]) == ("train", "1", 11)
+    assert job.stderr.count("watching") == 2
+    assert not list(jobs.runtime_dir.glob("flight-*.lock"))
+
+
+@pytest.mark.parametrize(("grows", "ending", "status"), [(True, 0, 3), (True, 9, 9), (False, 0, 0)])
+def test_fail_on_growth(jobs, grows, ending, status):
+    jobs.write(f"""
+        import agent, probe, sys, time
+        kept, handle = [], agent.start()
+        def leak():
+            kept.append(bytearray(b"x") * 2**19)
+            time.sleep(0.02)
+        if {grows}:
+            probe.until(lambda: probe.metric(handle, "pool_growth_bytes_per_second"), leak)
+        sys.exit({ending})
+    """)
+    job = jobs.torchmem("run", "--fail-on-growth", "--interval", "0.05", "--growth-window", "3", "train.py")
+    assert ("failing, since memory grew: host" in job.finish(status).stderr) == (status == 3)
+    assert len(job.incidents("growth")) == grows
+
+
+def test_a_signal_reaches_the_job_and_its_status_comes_back(jobs):
+    job = jobs.torchmem("run", "--fail-on-growth", "-c", "import probe, time; probe.tell('up'); time.sleep(200)")
+    job.told("up")
+    job.process.terminate()
+    assert job.process.wait() == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "run what?"), (["--device-threshold", "90", "x.py"], "add %"), (["missing.py"], "can't open file")],
+)
+def test_mistakes_are_named(jobs, arguments, message):
+    stderr = jobs.torchmem("run", *arguments).finish(2).stderr
+    assert message in stderr
+    assert "Traceback" not in stderr

@@ -1,0 +1,91 @@
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent.errors import UserError
+from agent.flight import folder
+from agent.flight.history import History
+from agent.flight.log import FlightLog
+from agent.flight.reader import read_ends, read_points
+from agent.flight.summary import summarise
+from agent.serving.scrape import logged_processes, page
+from tests.support.flights import HEADER, SAMPLE_LOG, sample, write_log
+
+
+def test_a_week_fits_in_a_bounded_log_and_is_drawn_from_end_to_end(tmp_path):
+    history = History()
+    log = FlightLog(str(tmp_path), HEADER, history)
+    for number in range(60_480):
+        log.add(history.add(sample(number * 10, own=10**9 if number == 777 else 1000 + number)))
+        if number % 90 == 0 or number == 60_479:
+            log.flush()
+            assert os.path.getsize(log.files.log) < 2 * 2**20
+    log.close()
+    points = read_points(log.files.log)
+    assert points[0]["clock"] < 3600
+    assert [point["clock"] for point in points[-300:]] == list(range(601_800, 604_800, 10))
+    assert max(point["pools"]["host"].get("peak", 0) for point in points) == 10**9
+    assert len(history.lines()) <= 900
+
+
+def test_a_log_of_format_1_opens_whole():
+    incident = summarise(SAMPLE_LOG)
+    lines = SAMPLE_LOG.read_text().splitlines()
+    assert len(incident["samples"]) == len(lines) - 1
+    assert incident["pools"] == json.loads(lines[-1])["pools"]
+    assert incident["findings"][0]["holder"] == "train.main: outputs"
+
+
+def test_a_torn_last_record_is_passed_over(tmp_path):
+    path = Path(write_log(tmp_path, [sample(1), sample(2)]).log)
+    path.write_bytes(path.read_bytes()[:-20])
+    assert read_ends(str(path))[1]["clock"] == 1
+
+
+def test_a_newer_format_is_named(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"flight_log": 2}\n')
+    with pytest.raises(UserError, match="format 2"):
+        summarise(tmp_path / "log.jsonl")
+
+
+DAMAGE = st.one_of(st.binary(max_size=8), st.sampled_from([b"null", b"[]", b"{}", b'"x"', b"NaN", b"1e999", b"-1", b"\n"]))
+
+
+@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), DAMAGE), max_size=4))
+def test_a_damaged_log_harms_no_other(tmp_path_factory, damages):
+    runtime = tmp_path_factory.mktemp("runtime")
+    write_log(runtime, [sample(1)], run="sound")
+    lines = SAMPLE_LOG.read_bytes().splitlines(keepends=True)
+    content = bytearray(lines[0] + lines[-1])
+    for place, length, replacement in damages:
+        content[int(place * len(content)) : int(place * len(content)) + length] = replacement
+    damaged = write_log(runtime, [])
+    Path(damaged.log).write_bytes(content)
+    assert b'run="sound"} 0.0' in page(logged_processes(str(runtime)))[0]
+    try:
+        assert summarise(Path(damaged.log))["samples"]
+    except UserError as error:
+        assert damaged.log in str(error)
+
+
+def test_the_folder_is_made_private(tmp_path):
+    (tmp_path / "open").mkdir(mode=0o755)
+    for name in ("open", "new"):
+        assert os.stat(folder.open_folder(str(tmp_path / name))).st_mode & 0o777 == 0o700
+
+
+def test_old_logs_are_pruned_but_not_a_living_one(tmp_path):
+    living = FlightLog(str(tmp_path), HEADER, History())
+    living.flush()
+    old, recent = write_log(tmp_path, [sample(1)]), write_log(tmp_path, [sample(1)])
+    for files in (old, living.files):
+        os.utime(files.log, (0, time.time() - 8 * 86400))
+    folder.prune(str(tmp_path))
+    assert set(folder.all_logs(str(tmp_path))) == {recent, living.files}
+    living.close()
