@@ -64,7 +64,7 @@ class Lane:
             pass
 
     def _loop(self) -> None:
-        # A job that waits in sigwait() must still get its signals. Programs that job code starts would inherit the mask.
+        # A job that waits in sigwait() must still get its signals. Programs that job code starts inherit the mask.
         if hasattr(signal, "pthread_sigmask") and not self._runs_job_code:
             signal.pthread_sigmask(signal.SIG_BLOCK, [getattr(signal, name) for name in _JOB_SIGNALS])
         if not self._runs_job_code:

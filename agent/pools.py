@@ -62,4 +62,10 @@ def device_pool(device: Device, driver: DriverView | None) -> Pool | None:
     if device.fraction < 1:  # The fraction limits the allocator alone.
         limit = min(int(device.fraction * device.capacity), capacity - beyond)
         return {"own": in_allocator, "used": in_allocator, "limit": limit, "held": held, "split": split}
-    return {"own": in_allocator + outside, "used": in_allocator + beyond, "limit": capacity, "held": held, "split": split}
+    return {
+        "own": in_allocator + outside,
+        "used": in_allocator + beyond,
+        "limit": capacity,
+        "held": held,
+        "split": split,
+    }

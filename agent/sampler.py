@@ -136,7 +136,10 @@ class Sampler:
         return self._whole.latest(time.monotonic(), {})
 
     def _slow(self) -> list[tuple[Lane, Watched[Any]]]:
-        always: list[tuple[Lane, Watched[Any]]] = [(self._host_lane, self._whole), (self._children_lane, self._children)]
+        always: list[tuple[Lane, Watched[Any]]] = [
+            (self._host_lane, self._whole),
+            (self._children_lane, self._children),
+        ]
         return [*always, (self._nvml_lane, self._nvml)] if self.cuda.used else always
 
     def _refresh_host(self) -> None:

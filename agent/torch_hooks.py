@@ -35,7 +35,8 @@ class AfterImport:
         if name != "torch" or self not in sys.meta_path:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if spec := getattr(finder, "find_spec", lambda *_: None)(name, path, target):
+            spec: ModuleSpec | None = getattr(finder, "find_spec", lambda *_: None)(name, path, target)
+            if spec:
                 with contained("the import hook"):
                     self._watch(spec.loader)
                 return spec

@@ -99,6 +99,8 @@ def test_any_value_is_taken_or_refused_by_name(name, value):
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.integers(2, 10**6), st.sampled_from([("MiB", 2**20), ("mb", 10**6), ("G", GIB), ("Ti", 2**40)]), st.booleans())
+@given(
+    st.integers(2, 10**6), st.sampled_from([("MiB", 2**20), ("mb", 10**6), ("G", GIB), ("Ti", 2**40)]), st.booleans()
+)
 def test_sizes_are_exact(count, unit, spaced):
     assert config.parse("max_disk", f"{count}{' ' * spaced}{unit[0]}") == count * unit[1]

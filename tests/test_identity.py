@@ -10,7 +10,11 @@ from agent.identity import identify
         ({"RANK": "3", "TORCHELASTIC_RUN_ID": "none"}, "train", "3"),
         ({"RANK": "3", "TORCHELASTIC_RUN_ID": "abc"}, "abc", "3"),
         ({"RANK": "9", "SLURM_PROCID": "1", "SLURM_JOB_ID": "77", "TORCHELASTIC_RUN_ID": "none"}, "77", "9"),
-        ({"SLURM_PROCID": "1", "SLURM_JOB_ID": "78", "SLURM_ARRAY_JOB_ID": "70", "SLURM_ARRAY_TASK_ID": "8"}, "70_8", "1"),
+        (
+            {"SLURM_PROCID": "1", "SLURM_JOB_ID": "78", "SLURM_ARRAY_JOB_ID": "70", "SLURM_ARRAY_TASK_ID": "8"},
+            "70_8",
+            "1",
+        ),
         ({"OMPI_COMM_WORLD_RANK": "5", "SLURM_PROCID": "0", "PMIX_NAMESPACE": "mpi.1"}, "mpi.1", "5"),
         ({"PMI_RANK": "2"}, "train", "2"),
         ({"MV2_COMM_WORLD_RANK": "4"}, "train", "4"),

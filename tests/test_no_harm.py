@@ -109,7 +109,10 @@ def test_no_value_argument_or_secret_key_is_written_or_served(jobs):
     """
     command = [sys.executable, jobs.write(source), "--password", "hunter2"]
     job = jobs.command(command, gpu=True, env={"TOKEN": "hf_AbCdEfGh12345678"}).finish()
-    assert {holder["holder"] for holder in job.incidents()[0]["holders"]} >= {"train.by_token['plain']", "train.by_token"}
+    assert {holder["holder"] for holder in job.incidents()[0]["holders"]} >= {
+        "train.by_token['plain']",
+        "train.by_token",
+    }
     written = [path for path in jobs.folder.rglob("*") if path.is_file() and path.name != "train.py"]
     assert len(written) >= 7
     for path in written:
@@ -200,7 +203,15 @@ def test_folders_that_are_deleted_come_back(jobs):
 def test_a_full_disk_harms_neither_the_job_nor_earlier_incidents(jobs):
     (jobs.folder / "disk").mkdir()
     # A mount namespace of its own, so that the small file system is seen by this job alone and goes with it.
-    private = [require("unshare"), "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=2m x disk && "$@"', "-"]
+    private = [
+        require("unshare"),
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=2m x disk && "$@"',
+        "-",
+    ]
     if subprocess.run([*private, "true"], cwd=jobs.folder).returncode:
         pytest.skip("this system does not let a process mount a tmpfs for itself")
     source = """

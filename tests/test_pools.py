@@ -14,8 +14,12 @@ def test_a_device_pool_leaves_out_the_reusable_cache():
     pool = device_pool(DEVICE, DriverView(1000, 200, 80))
     assert (pool["own"], pool["used"], pool["limit"]) == (430, 550, 1000)
     assert pool["split"] == {
-        **{"tensors": 300, "fragments": 50, "cache": 150},
-        **{"outside_allocator": 80, "other_processes": 120, "free": 300},
+        "tensors": 300,
+        "fragments": 50,
+        "cache": 150,
+        "outside_allocator": 80,
+        "other_processes": 120,
+        "free": 300,
     }
 
 

@@ -57,10 +57,11 @@ def _view(folder: str, width: int) -> RenderableType:
     flights = sorted(flights_in(folder, "live"), key=lambda f: (f.header["run"], f.header["rank"].zfill(12)))
     if not flights:
         return Text(f"No agent runs with its flight log in {printable(folder)}.")
-    table, remarks = Table(box=None, pad_edge=False, header_style="bold"), []
-    for heading in ("run", "rank", "pid", "pool", "own", "used by all", "history"):
-        justify = "right" if heading in ("own", "used by all") else "left"
-        table.add_column(heading, justify=justify, no_wrap=True, max_width=max(width - 72, 8) if heading == "run" else None)  # type: ignore[arg-type]
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("run", no_wrap=True, max_width=max(width - 72, 8))
+    for heading in ("rank", "pid", "pool", "own", "used by all", "history"):
+        table.add_column(heading, justify="right" if heading in ("own", "used by all") else "left", no_wrap=True)
+    remarks: list[Text] = []
     for flight in flights:
         points: list[Point] = []
         with contextlib.suppress(OSError):

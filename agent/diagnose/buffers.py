@@ -81,6 +81,6 @@ def read_array(array: Any, limit: int) -> tuple[Buffer | None, object, list[obje
     if (foreign := get["base"](owner)) is not None:
         return None, foreign, items
     name = "object" if items else f"{dtype.kind}{dtype.itemsize}"
-    name = {"f": "float", "i": "int", "u": "uint"}.get(dtype.kind, "") and dtype.type.__name__ or name
+    name = ({"f": "float", "i": "int", "u": "uint"}.get(dtype.kind, "") and dtype.type.__name__) or name
     sizes = get["nbytes"](owner), get["nbytes"](array)
     return Buffer("host", "python_objects", id(owner), *sizes, get["shape"](array), name), None, items

@@ -77,7 +77,9 @@ def _live_tensors(evidence: Evidence) -> list[Finding]:
 def fullness(evidence: Evidence, requested: int | None = None, free: int | None = None) -> list[Finding]:
     """With `requested`, the allocator has just failed, after giving back all of its cache that it could."""
     limit, tensors = evidence.pool.get("limit", 0), evidence.part("tensors")
-    idle = ("fragments", "cache", "cache_and_fragments") if requested and evidence.device is not None else ("fragments",)
+    idle = (
+        ("fragments", "cache", "cache_and_fragments") if requested and evidence.device is not None else ("fragments",)
+    )
     stranded = evidence.part(*idle)
     groups = [(tensors, _live_tensors(evidence)), (stranded, [_fragmentation(stranded, requested)])]
     groups += [(found["bytes"] or 0, [found]) for found in _beyond_allocator(evidence)]

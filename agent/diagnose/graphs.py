@@ -77,7 +77,8 @@ class GraphMeter:
         return 0
 
     def _add_saved(self, node: Any, totals: dict[str, float]) -> Generator[None, None, None]:
-        for name in _saved_names(type(node)):
+        node_class: type = type(node)
+        for name in _saved_names(node_class):
             yield
             for buffer in self._saved_buffers(node, name):
                 if self._is_new(buffer):

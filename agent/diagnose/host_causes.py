@@ -1,5 +1,7 @@
 """Why the host is full, or filling."""
 
+from itertools import pairwise
+
 from ..exporters.model import Finding
 from ..exporters.units import size
 from ..incidents.recorder import shared as recorder
@@ -24,7 +26,9 @@ def _children(evidence: Evidence, count: float) -> Finding:
     objects = [held for held in largest(evidence.census) if held.kind == OBJECTS] if evidence.census else []
     copied = next((held for held in objects if held.tally.bytes - held.tally.example_bytes > count / 8), None)
     if copied:
-        summary += f"; the largest set of Python objects that they could copy is {copied.name}, {size(copied.tally.bytes)}"
+        summary += (
+            f"; the largest set of Python objects that they could copy is {copied.name}, {size(copied.tally.bytes)}"
+        )
     return finding("child_processes", count, summary, advice)
 
 
@@ -70,7 +74,7 @@ def _heap(evidence: Evidence, trend: Trend, share: float, holders: list[tuple[He
     in_use = (last.in_use - first.in_use) / (last.clock - first.clock) / rate
     unused = (last.total - first.total) / (last.clock - first.clock) / rate - in_use
     # Far above the pool's own rate, it is the job's steps that are seen, not the leak.
-    is_steady = all(a.in_use < b.in_use for a, b in zip(trend.heaps, trend.heaps[1:], strict=False)) and in_use < 5
+    is_steady = all(a.in_use < b.in_use for a, b in pairwise(trend.heaps)) and in_use < 5
     ranked = []
     if is_steady and (native := min(in_use, share) - explained) >= EXPLAINS * share:
         if unread := unread_holder(trend):
@@ -79,7 +83,7 @@ def _heap(evidence: Evidence, trend: Trend, share: float, holders: list[tuple[He
             ranked.append((native, _native(risen * native)))
     if unused < 5 and (wasted := min(unused, share - explained)) >= EXPLAINS * share:
         ranked.append((wasted, _fragmentation(evidence, trend, risen * wasted, [held for held, _ in holders])))
-    return ranked  # type: ignore[return-value]
+    return ranked
 
 
 def _special_memory(evidence: Evidence, cause: str, count: float, holder: Held | None) -> Finding:

@@ -22,7 +22,7 @@ def _lines(file: str) -> list[str]:
             return source.readlines()
     except OSError:
         cell = linecache.cache.get(file, ())  # A notebook's cell.
-        return list(cell[2]) if len(cell) == 4 else []  # type: ignore[misc]
+        return list(cell[2]) if len(cell) == 4 else []
 
 
 def _pattern(held: Held) -> tuple[str, re.Pattern[str]] | None:

@@ -118,7 +118,9 @@ def _waits(frame: FrameType, in_failed_backward: bool) -> bool:
 def _is_worth_parking(job_is_stopped: bool) -> bool:
     tops: dict[Any, FrameType] = top_frames()
     main = tops.pop(threading.main_thread().ident, None)
-    return main is not None and not _waits(main, job_is_stopped) and all(_waits(f, job_is_stopped) for f in tops.values())
+    return (
+        main is not None and not _waits(main, job_is_stopped) and all(_waits(f, job_is_stopped) for f in tops.values())
+    )
 
 
 @contextlib.contextmanager

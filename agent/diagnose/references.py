@@ -32,7 +32,7 @@ class_name: Callable[[type], str] = type.__dict__["__name__"].__get__
 _class_module: Callable[[type], object] = type.__dict__["__module__"].__get__
 _class_flags: Callable[[type], int] = type.__dict__["__flags__"].__get__
 _basic_size: Callable[[type], int] = type.__dict__["__basicsize__"].__get__
-module_dict: Callable[[Any], dict[str, Any]] = types.ModuleType.__dict__["__dict__"].__get__
+module_dict: Callable[[Any], dict[str, Any]] = vars(types.ModuleType)["__dict__"].__get__
 
 
 class Contents(NamedTuple):
@@ -90,7 +90,7 @@ def _ends(forwards: Any, backwards: Any, length: int, limit: int) -> list[object
 def _sample(base: type, container: Any, length: int, limit: int) -> list[object]:
     if base is list or base is tuple:
         stride = -(-length // limit) | 1  # Odd, so that alternating kinds of item are both seen.
-        return list(base.__getitem__(container, slice((length - 1) % stride, None, stride)))  # type: ignore[index]
+        return list(base.__getitem__(container, slice((length - 1) % stride, None, stride)))
     if base is deque:
         return _ends(deque.__iter__(container), deque.__reversed__(container), length, limit)
     return list(itertools.islice(base.__iter__(container), limit))  # type: ignore[attr-defined]
@@ -150,7 +150,7 @@ class Layout:
         mro = mro_of(cls)
         self.cls = cls  # Keeps its id from being used again.
         self.is_opaque = issubclass(cls, _OPAQUE) or is_agent_module(module_of(cls))
-        self._base = next((b for b in (dict, list, tuple, deque, set, frozenset) if issubclass(cls, b)), None)
+        self._base: Any = next((b for b in (dict, list, tuple, deque, set, frozenset) if issubclass(cls, b)), None)
         self._file = file_of(cls)
         self._slots: dict[str, Any] = {}
         self._namespace: Any = None
@@ -193,7 +193,7 @@ class Layout:
         weight, length = 1.0, 0
         if self._base is dict:
             (items, weight), length = _mapping(obj, limit, named), dict.__len__(obj)
-        elif self._base is not None and (length := self._base.__len__(obj)):  # type: ignore[attr-defined]
+        elif self._base is not None and (length := self._base.__len__(obj)):
             items = _sample(self._base, obj, length, limit)
             weight = length / max(len(items), 1)
         elif self._has_hidden_references and hidden_references:

@@ -13,7 +13,9 @@ def _level(pool: Pool) -> str:
 def growing(name: str, pool: Pool, growth: Growth) -> str:
     per_step, left = growth.get("bytes_per_step"), growth.get("seconds_to_limit")
     speed = f"{size(per_step)} a step" if per_step else rate(growth["bytes_per_second"])
-    forecast = "" if left is None else f"; full in about {duration(left)}" if left >= 1 else "; its peaks reach the limit"
+    forecast = (
+        "" if left is None else f"; full in about {duration(left)}" if left >= 1 else "; its peaks reach the limit"
+    )
     return f"{name} grows by {speed}. {_level(pool)}{forecast}."
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import pairwise
 
 from ..diagnose import findings
 from ..diagnose.census import Deep
@@ -131,6 +132,6 @@ class Investigation:
         risen = []
         for key, (site, _) in self._sites[-1].items() if len(self._sites) > 1 else ():
             counts = [sites[key][1] if key in sites else 0 for sites in self._sites]
-            if all(a < b for a, b in zip(counts, counts[1:], strict=False)):
+            if all(a < b for a, b in pairwise(counts)):
                 risen.append((site, counts[-1] - counts[0]))
         return sorted(risen, key=lambda entry: -entry[1])

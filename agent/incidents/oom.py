@@ -40,7 +40,7 @@ def _current_frames() -> list[FrameType]:
 def _pool_of(error: BaseException, message: str) -> str | None:
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in message:
         return "host"
-    if message.startswith("MPS backend out of memory") or message.startswith("Invalid buffer size"):
+    if message.startswith(("MPS backend out of memory", "Invalid buffer size")):
         return "mps"
     if type(error).__name__ == "OutOfMemoryError" or message.startswith(("CUDA error: out of", "CUDA out of memory")):
         index = re.search(r"GPU (\d+)", message)

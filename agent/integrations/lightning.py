@@ -8,7 +8,11 @@ from .. import step
 from . import PhaseMarker
 
 # Lightning has two import names, and a Trainer takes only callbacks of its own.
-if TYPE_CHECKING or "lightning" in sys.modules or ("pytorch_lightning" not in sys.modules and importlib.util.find_spec("lightning")):
+if (
+    TYPE_CHECKING
+    or "lightning" in sys.modules
+    or ("pytorch_lightning" not in sys.modules and importlib.util.find_spec("lightning"))
+):
     from lightning.pytorch import Callback
 else:
     from pytorch_lightning import Callback

@@ -31,7 +31,9 @@ _V1 = _Layout(
     "memory.oom_control",
     (b"total_inactive_file ", b"total_active_file "),
 )
-_V2 = _Layout("memory.current", "memory.max", "memory.events", (b"inactive_file ", b"active_file ", b"slab_reclaimable "))
+_V2 = _Layout(
+    "memory.current", "memory.max", "memory.events", (b"inactive_file ", b"active_file ", b"slab_reclaimable ")
+)
 
 
 def _read(path: str) -> bytes:
@@ -108,7 +110,9 @@ class CgroupSource:
         setting = _read(f"{level}/{self._layout.limit}").strip()
         limit = int(setting) if setting.isdigit() else ram
         # Inside a container v1 hides the ancestors, but still tells their tightest limit.
-        hides_ancestors = self._layout is _V1 and level == self._levels[-1] and not os.path.exists(f"{level}/release_agent")
+        hides_ancestors = (
+            self._layout is _V1 and level == self._levels[-1] and not os.path.exists(f"{level}/release_agent")
+        )
         if limit >= ram and not hides_ancestors:
             return None
         stat = procfs.read(f"{level}/memory.stat")

@@ -81,6 +81,6 @@ def _has_expandable_segments(torch: Any) -> bool:
 
 
 def _pinned_bytes(torch: Any) -> int | None:
-    stats = getattr(torch._C, "_cuda_hostMemoryStats", dict)()
+    stats: dict[str, Any] = getattr(torch._C, "_cuda_hostMemoryStats", dict)()
     held = stats.get("reserved_bytes") or stats.get("allocated_bytes")  # Renamed in 2.10.
     return int(held["current"]) if held else None

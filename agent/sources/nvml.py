@@ -56,7 +56,9 @@ class NvmlSource:
             if reserved == self._cuda.reserved(index):  # Else the two figures are of different moments.
                 beyond = max(memory.total - memory.free - (reserved or 0), 0)
                 is_plausible = own is not None and own >= (reserved or 0)
-                return DriverView(memory.total, beyond, min(own - (reserved or 0), beyond) if own and is_plausible else None)
+                return DriverView(
+                    memory.total, beyond, min(own - (reserved or 0), beyond) if own and is_plausible else None
+                )
         return self._views.get(f"cuda:{index}")
 
     def _find(self, index: int) -> Any:

@@ -1,4 +1,5 @@
 """Each episode registers itself with its class."""
+
 import time
 from typing import ClassVar
 

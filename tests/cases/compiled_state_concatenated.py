@@ -1,4 +1,5 @@
 """Runs a compiled encoder, and extends one tensor with each batch's codes."""
+
 import time
 
 import torch

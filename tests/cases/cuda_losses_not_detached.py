@@ -1,4 +1,5 @@
 """Evaluates without no_grad, and lists each batch's loss."""
+
 import time
 
 import torch

@@ -1,4 +1,5 @@
 """Offloads activations to pinned buffers, and never lets them go."""
+
 import time
 
 import torch

@@ -1,4 +1,5 @@
 """Embeds texts with a transformer, and caches each model output by request."""
+
 import itertools
 import time
 

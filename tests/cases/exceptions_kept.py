@@ -1,4 +1,5 @@
 """Skips bad batches, and keeps each error for a summary; its traceback keeps the batch."""
+
 import time
 
 import torch

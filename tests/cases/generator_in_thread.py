@@ -1,4 +1,5 @@
 """Trains on another thread, from a generator that remembers what it has yielded."""
+
 import threading
 import time
 

@@ -1,4 +1,5 @@
 """Runs a compiled model on batches of many sizes, with a bounded cache of results."""
+
 import functools
 import random
 import time

@@ -1,4 +1,5 @@
 """Generates text with a transformer; the key-value cache grows within a request and goes with it."""
+
 import random
 import time
 

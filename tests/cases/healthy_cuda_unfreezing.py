@@ -1,4 +1,5 @@
 """Trains the head first and then the whole model, whose optimizer state is one large step up."""
+
 import itertools
 import time
 

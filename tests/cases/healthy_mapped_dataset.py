@@ -1,4 +1,5 @@
 """Reads steadily through a mapped file, so that resident memory rises with pages that can be reclaimed."""
+
 import itertools
 import mmap
 import tempfile

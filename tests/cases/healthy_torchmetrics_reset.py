@@ -1,4 +1,5 @@
 """Tracks a ranking metric, and resets it after each short epoch."""
+
 import itertools
 import time
 

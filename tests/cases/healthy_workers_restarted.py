@@ -1,4 +1,5 @@
 """Starts new DataLoader workers for each epoch."""
+
 import time
 
 import torch

@@ -1,4 +1,5 @@
 """A Lightning module that gathers its steps' outputs for the end of an epoch, and never clears them."""
+
 import time
 
 import lightning
@@ -26,7 +27,12 @@ class Autoencoder(lightning.LightningModule):
 def make_step():
     model = Autoencoder()
     batches = torch.utils.data.DataLoader(torch.randn(32 * 25, 2048), batch_size=32)
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+    quiet = {
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
     trainer = lightning.Trainer(accelerator="cpu", max_epochs=0, **quiet)
 
     def step():

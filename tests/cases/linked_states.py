@@ -1,4 +1,5 @@
 """A search whose every state points to the one before it."""
+
 import time
 from dataclasses import dataclass
 

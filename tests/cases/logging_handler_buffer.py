@@ -1,4 +1,5 @@
 """Logs each batch to a handler that buffers records without end; only the logging module leads to it."""
+
 import logging
 import logging.handlers
 import time

@@ -1,4 +1,5 @@
 """Hands frames to a writer thread that is slower than the job."""
+
 import queue
 import threading
 import time

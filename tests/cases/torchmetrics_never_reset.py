@@ -1,4 +1,5 @@
 """Tracks a ranking metric through training and never resets it."""
+
 import time
 
 import torch

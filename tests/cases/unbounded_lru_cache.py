@@ -1,4 +1,5 @@
 """Builds an attention bias for each offset, and remembers them all."""
+
 import functools
 import itertools
 import time

@@ -14,7 +14,11 @@ SELF_PORTRAIT = """
 
 @pytest.mark.parametrize(
     "arguments",
-    [["train.py", "--port", "1", "--", "-m", "--help"], ["-m", "train", "--dir", "x"], ["-u", "-X", "utf8", "train.py"]],
+    [
+        ["train.py", "--port", "1", "--", "-m", "--help"],
+        ["-m", "train", "--dir", "x"],
+        ["-u", "-X", "utf8", "train.py"],
+    ],
 )
 def test_it_behaves_like_python(jobs, arguments):
     jobs.write(SELF_PORTRAIT)

@@ -44,7 +44,9 @@ def events(tmp_path):
 def test_only_the_kill_counter_proves_a_kill_and_only_for_as_many_ranks(tmp_path, events):
     events.write_text("oom 9\noom_kill 4\n")
     for rank, own in enumerate([100, 700, 150]):
-        write_log(tmp_path, [sample(1, own, 950, oom_kills=3)], rank=str(rank), kill_counter=kill_counter_id(str(events)))
+        write_log(
+            tmp_path, [sample(1, own, 950, oom_kills=3)], rank=str(rank), kill_counter=kill_counter_id(str(events))
+        )
     assert reasons(tmp_path) == {"0": "probably_memory", "1": "oom_kill", "2": "probably_memory"}
 
 

@@ -53,7 +53,9 @@ def test_a_newer_format_is_named(tmp_path):
         summarise(tmp_path / "log.jsonl")
 
 
-DAMAGE = st.one_of(st.binary(max_size=8), st.sampled_from([b"null", b"[]", b"{}", b'"x"', b"NaN", b"1e999", b"-1", b"\n"]))
+DAMAGE = st.one_of(
+    st.binary(max_size=8), st.sampled_from([b"null", b"[]", b"{}", b'"x"', b"NaN", b"1e999", b"-1", b"\n"])
+)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)

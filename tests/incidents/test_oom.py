@@ -100,7 +100,11 @@ def test_an_uncaught_cpu_failure_gives_an_incident_and_reaches_the_earlier_hook(
         status=1,
     )
     [incident] = job.incidents()
-    assert (incident["pool"], incident["requested_bytes"], incident["findings"][0]["site"]["line"]) == ("host", 2**50, 6)
+    assert (incident["pool"], incident["requested_bytes"], incident["findings"][0]["site"]["line"]) == (
+        "host",
+        2**50,
+        6,
+    )
     assert incident["holders"][0]["holder"] == "train.fail: batch"
     assert job.stdout == "the job's own hook\n"
 

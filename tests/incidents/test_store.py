@@ -9,7 +9,13 @@ from tests.support.jobs import incidents_in
 
 
 def save(store, number, run="run", rank="0", size=1000, death=None, **keywords):
-    incident = {"time": 1e9 + number, "trigger": "died" if death else "manual", "pool": "host", "run": run, "rank": rank}
+    incident = {
+        "time": 1e9 + number,
+        "trigger": "died" if death else "manual",
+        "pool": "host",
+        "run": run,
+        "rank": rank,
+    }
     incident |= {"death": {"reason": death}} if death else {}
     files = {"incident.json": json.dumps(incident).encode().ljust(size // 2), "report.html": bytes(size // 2)}
     return store.save(incident, files, **keywords)

@@ -57,7 +57,13 @@ def test_an_idle_client_is_timed_out(server, monkeypatch):
 
 @pytest.mark.parametrize(
     ("request_line", "status"),
-    [(b"GET /metrics?x=1", b"200"), (b"HEAD /", b"200"), (b"GET /snapshot", b"404"), (b"POST /metrics", b"405"), (b"\xff", b"405")],
+    [
+        (b"GET /metrics?x=1", b"200"),
+        (b"HEAD /", b"200"),
+        (b"GET /snapshot", b"404"),
+        (b"POST /metrics", b"405"),
+        (b"\xff", b"405"),
+    ],
 )
 def test_only_reading_metrics_is_served(server, request_line, status):
     assert ask(server, request_line + b" HTTP/1.1\r\n\r\n").split()[1] == status

@@ -50,8 +50,6 @@ def test_a_source_that_hangs_goes_down_and_comes_back():
             self.entered.set()
             return self.release.wait()
 
-
-
     watched, health = Watched(Stuck()), {}
     threading.Thread(target=watched.refresh).start()
     Stuck.entered.wait()

@@ -22,7 +22,11 @@ def stats(allocated, reserved, **more):
     def family(current):
         return {"all": {"current": current, "peak": current, "allocated": current, "freed": 0}}
 
-    return {"allocated_bytes": family(allocated), "active_bytes": family(allocated), "reserved_bytes": family(reserved)} | more
+    return {
+        "allocated_bytes": family(allocated),
+        "active_bytes": family(allocated),
+        "reserved_bytes": family(reserved),
+    } | more
 
 
 def mac(allocated, generic=None):
@@ -55,7 +59,6 @@ def test_mps_uses_the_peak_of_a_torch_that_has_one():
 
 
 def test_mps_gets_its_peaks_from_samples_where_torch_has_none(monkeypatch):
-
 
     allocated, lanes = [100 * MIB], Lanes()
     monkeypatch.setattr("agent.sampler.MpsSource", lambda: MpsSource(lambda: mac(allocated), lambda: True))
