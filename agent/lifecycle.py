@@ -130,7 +130,7 @@ def _launch(handle: Handle) -> None:
         multiprocessing.Finalize(None, stop, exitpriority=-100)  # Such a child may exit without atexit.
     running.start()
     say(running.describe())
-    if "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
+    if sys.modules.get("torch") is None and importlib.util.find_spec("torch") is None:
         warn_once("torch", "torch is not installed, so only host memory is watched. `pip install torch` adds devices.")
 
 

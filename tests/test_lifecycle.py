@@ -152,9 +152,6 @@ def test_another_users_runtime_folder_is_refused(jobs):
 
 
 def test_without_torch_the_host_is_watched(jobs):
-    job = jobs.run(
-        "import agent; agent.start(port=None); print(agent.snapshot())",
-        flags=["-S"],
-    )
+    job = jobs.run("import agent, sys; sys.modules['torch'] = None; agent.start(port=None); agent.snapshot()")
     assert job.stderr.count("torch is not installed") == 1
     assert job.incidents("manual")[0]["pools"]["host"]["own"] > 0

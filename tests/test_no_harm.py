@@ -111,7 +111,7 @@ def test_no_value_argument_or_secret_key_is_written_or_served(jobs):
     job = jobs.command(command, gpu=True, env={"TOKEN": "hf_AbCdEfGh12345678"}).finish()
     assert {holder["holder"] for holder in job.incidents()[0]["holders"]} >= {
         "train.by_token['plain']",
-        "train.by_token",
+        "train.by_token[*]",
     }
     written = [path for path in jobs.folder.rglob("*") if path.is_file() and path.name != "train.py"]
     assert len(written) >= 7

@@ -3,7 +3,7 @@
 from collections import deque
 
 from ..exporters.model import Growth
-from .floors import Bucket, History, Scale, slope
+from .floors import Bucket, History, Scale, slope, steady_slope
 from .rises import LEAST_BYTES_PER_SECOND, Rise
 
 DAY = 86400.0
@@ -77,7 +77,7 @@ class Episode:
         rate = slope(times, [bucket.own for bucket in buckets])
         if rate >= LEAST_BYTES_PER_SECOND:
             self._rate = rate
-        self._pool_rate = max(self._rate, slope(times, [bucket.used for bucket in buckets]))
+        self._pool_rate = self._rate + max(steady_slope(times, [bucket.used - bucket.own for bucket in buckets]), 0)
         steps = last.steps - first.steps
         self._bytes_per_step = self._rate * (last.start - first.start) / steps if steps > 0 else None
         self._peak = self._expected_peak(buckets)

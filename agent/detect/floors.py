@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 DEPTH = 48
 
@@ -69,6 +70,14 @@ class History:
 def median(values: Iterable[float]) -> float:
     ordered = sorted(values)
     return ordered[len(ordered) // 2]
+
+
+def steady_slope(xs: Sequence[float], ys: Sequence[float]) -> float:
+    """The slope if each quarter of the span lies well above the one before, which a step or two does not do; else 0."""
+    overall, edges = slope(xs, ys), [len(xs) * quarter // 4 for quarter in range(5)]
+    middles = [(median(xs[a:b]), median(ys[a:b])) for a, b in pairwise(edges)]
+    is_steady = all(y2 - y1 >= overall / 4 * (x2 - x1) for (x1, y1), (x2, y2) in pairwise(middles))
+    return overall if is_steady else 0
 
 
 def slope(xs: Sequence[float], ys: Sequence[float]) -> float:

@@ -87,7 +87,8 @@ def _steps(taker: _Taker, deep: Deep, finished: list[FrameType]) -> Steps:
     yield from taker.walk_all(scopes.job_scopes(namespaces, finished))
     taker.census.is_truncated = visited.is_truncated
     if generations := scopes.generations_to_scan(bool(deep and deep(scopes.UNREACHED))):
-        yield from taker.walk_all(scopes.unreached_scopes(generations, visited.is_known))
+        with contextlib.closing(scopes.unreached_scopes(generations, visited.is_known)) as unreached:
+            yield from taker.walk_all(unreached)
     if deep:
         yield from taker.walk_all(scopes.library_scopes(namespaces, deep))
     for walk in taker.walks:

@@ -51,5 +51,5 @@ def unexplained_bytes(total: int, findings: list[Finding]) -> int:
 def is_settled(findings: list[Finding]) -> bool:
     """False where a deeper census could still find a holder."""
     first = findings[0]
-    could_be_held = ("unknown", "tensors", "shared_memory", "pinned_memory", "native_heap")
+    could_be_held = ("unknown", "tensors", "shared_memory", "pinned_memory", "native_heap", "heap_fragmentation")
     return first["holder"] is not None or first["cause"] not in could_be_held

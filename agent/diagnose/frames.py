@@ -4,8 +4,11 @@ import ctypes
 import dis
 import functools
 import gc
+import itertools
 import operator
 import sys
+import threading
+from collections.abc import Callable
 from types import CellType, CodeType, FrameType
 from typing import Any
 
@@ -22,21 +25,41 @@ _WAITS = {
 }
 
 
+def _without_collection(function: Callable[..., Any], *arguments: object) -> Any:
+    """Calls a C function with the collector off. It is all one C call, so the job cannot see that.
+
+    Python 3.11 may collect while it makes an object for another thread's frame. If that lets the thread run on, the
+    frame is gone, and the call deadlocks or returns freed memory.
+    """
+    results: list[Any] = []
+    work: Any = (gc.isenabled, gc.disable, functools.partial(function, *arguments))
+    restore = map([int, gc.enable].__getitem__, itertools.islice(results, 1))
+    try:
+        results.extend(map(operator.call, itertools.chain(work, restore)))
+    finally:
+        if len(results) == 2 and results[0]:  # The function raised.
+            gc.enable()
+    return results[2]
+
+
+def linked_frame(owner: object, attribute: str) -> FrameType | None:
+    """A frame's `f_back`, or a generator's frame."""
+    frame: FrameType | None = _without_collection(getattr, owner, attribute)
+    return frame
+
+
 def top_frames() -> dict[int, FrameType]:
     """By thread, for the job's threads."""
-    # A collection inside _current_frames() can deadlock Python 3.11. In one C call, the job cannot see it switched off.
-    steps: Any = (gc.disable, sys._current_frames, gc.enable) if gc.isenabled() else (int, sys._current_frames)
-    frames = list(map(operator.call, steps))[1]
-    return {thread: frame for thread, frame in frames.items() if thread not in own_threads}
+    frames: dict[int, FrameType] = _without_collection(sys._current_frames)
+    for thread in (threading.get_ident(), *own_threads):
+        frames.pop(thread, None)  # Our own frame would hold itself, and with it every tensor that its callers see.
+    return frames
 
 
 def stack_of(frame: FrameType | None) -> list[FrameType]:
     """Outermost first."""
-    frames = []
-    while frame is not None:
-        frames.append(frame)
-        frame = frame.f_back
-    return frames[::-1]
+    callers: Any = itertools.accumulate(itertools.repeat("f_back"), getattr, initial=frame)
+    return list(reversed(_without_collection(list, itertools.takewhile(bool, callers))))
 
 
 @functools.lru_cache(maxsize=512)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..exporters.sites import origin
-from .frames import variables_of
+from .frames import linked_frame, variables_of
 
 ITEM = "[*]"
 CLOSURE = "\0"  # Begins a label that starts the path afresh, at a function's variable.
@@ -140,7 +140,7 @@ def _frame(frame: types.FrameType | None) -> Contents:
         return Contents({}, [])
     scope = function_name(frame.f_code, frame.f_globals)
     named = {f"{CLOSURE}{scope}: {name}": value for name, value in variables_of(frame).items()}
-    return Contents(named | {".f_back": frame.f_back}, [], size=300, file=frame.f_code.co_filename)
+    return Contents(named | {".f_back": linked_frame(frame, "f_back")}, [], size=300, file=frame.f_code.co_filename)
 
 
 class Layout:
@@ -173,7 +173,7 @@ class Layout:
         if cls is types.FrameType:
             return _frame(obj)
         if cls is types.GeneratorType or cls is types.CoroutineType or cls is types.AsyncGeneratorType:
-            contents = _frame(getattr(obj, _SUSPENDED[cls.__name__]))
+            contents = _frame(linked_frame(obj, _SUSPENDED[cls.__name__]))
             return contents._replace(items=_unnamed(obj, contents.named, limit)[0])
         if issubclass(cls, type):
             return Contents(attributes(class_dict(obj)) if is_job_class(obj) else {}, [], file=file_of(obj))

@@ -6,11 +6,11 @@ import itertools
 import operator
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 from ..exporters.sites import origin
-from .frames import stack_of, top_frames, variables_of
+from .frames import linked_frame, stack_of, top_frames, variables_of
 from .references import (
     ATOMS,
     Contents,
@@ -25,6 +25,7 @@ from .references import (
 )
 
 UNREACHED = "unreachable "
+LOOP = "a loop over "
 _NEWEST_OBJECTS = 40_000
 _MAX_YOUNG_OBJECTS = 1_000_000
 _MAX_BLOCKS_FOR_OLD_OBJECTS = 2_000_000
@@ -32,6 +33,7 @@ _SAMPLE = 256
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, property, classmethod, staticmethod)
 _CONTAINERS = (list, dict, set)
 _FUNCTIONS_AND_FRAMES = {id(types.FunctionType), id(types.FrameType)}
+_LOOPS = {id(types.GeneratorType), id(itertools.cycle)}
 
 
 class Scope(NamedTuple):
@@ -119,11 +121,24 @@ def collector_is_idle() -> bool:
     return not gc.isenabled() or not 0 < gc.get_threshold()[0] < 50_000
 
 
-def _newest(generation: int) -> Iterator[object]:
-    """To be consumed in one C call: a reference to a tuple that another thread is building breaks that thread."""
+def _newest(generation: int) -> list[object]:
+    """Without tuples, and in one C call: a reference to a tuple that another thread is building breaks that thread."""
+    listed: list[object] = []
+    kept: list[object] = []
     lists = map(operator.getitem, map(gc.get_objects, [generation]), [slice(-_NEWEST_OBJECTS, None)])
-    objects, same = itertools.tee(itertools.chain.from_iterable(lists))
-    return itertools.compress(objects, map(operator.is_not, map(type, same), itertools.repeat(tuple)))
+    is_kept = map(operator.is_not, map(type, listed), itertools.repeat(tuple))
+    steps: Any = (
+        functools.partial(listed.extend, itertools.chain.from_iterable(lists)),
+        functools.partial(kept.extend, itertools.compress(listed, is_kept)),
+        listed.clear,
+    )
+    try:
+        list(map(operator.call, steps))
+        classes = dict(zip(map(id, map(type, kept)), map(type, kept), strict=True))
+        wanted = {key for key, cls in classes.items() if is_job_class(cls)} | _FUNCTIONS_AND_FRAMES | _LOOPS
+        return list(itertools.compress(kept, map(wanted.__contains__, map(id, map(type, kept)))))
+    finally:
+        kept.clear()  # It is one of the newest objects itself, and the collector may be off.
 
 
 def generations_to_scan(deep: bool) -> list[int]:
@@ -140,24 +155,37 @@ def _job_kind(obj: Any) -> str | None:
     return class_name(cls)
 
 
-def unreached_scopes(generations: list[int], is_known: Callable[[object], bool]) -> Iterator[Scope | None]:
-    """The job's own instances, closures and frames that the walk did not meet: mostly garbage in reference cycles.
+def _loop_scope(iterator: Any) -> Scope | None:
+    """What a `for` loop runs over is in no variable, and `itertools.cycle(loader)` keeps every batch."""
+    name = "itertools.cycle"
+    if type(iterator) is types.GeneratorType:
+        frame = linked_frame(iterator, "gi_frame")
+        if frame is None or is_agent_module(namespace_name(frame.f_globals)):
+            return None
+        name = function_name(frame.f_code, frame.f_globals)
+    return Scope(LOOP + name, functools.partial(Contents, {"": iterator}, []))
+
+
+def unreached_scopes(generations: list[int], is_known: Callable[[object], bool]) -> Generator[Scope | None, None, None]:
+    """The job's own instances, closures and frames that the walk did not meet (mostly garbage), and loops' iterators.
 
     It yields None wherever the census may pause.
     """
     kinds: dict[str, list[object]] = {}
+    loops: list[Scope] = []
     for generation in generations:
         yield None
-        newest = list(_newest(generation))
-        classes = dict(zip(map(id, map(type, newest)), map(type, newest), strict=True))
-        wanted = {key for key, cls in classes.items() if is_job_class(cls)} | _FUNCTIONS_AND_FRAMES
-        newest = list(itertools.compress(newest, map(wanted.__contains__, map(id, map(type, newest)))))
+        newest = _newest(generation)
         while newest:
-            if (kind := _job_kind(newest[-1])) and not is_known(newest[-1]):
+            if id(type(newest[-1])) in _LOOPS:
+                loops += filter(None, [_loop_scope(newest[-1])])
+            elif (kind := _job_kind(newest[-1])) and not is_known(newest[-1]):
                 kinds.setdefault(kind, []).append(newest[-1])
             newest.pop()
             if len(newest) % 100 == 0:
                 yield None
+    while loops:
+        yield loops.pop()
     while kinds:
         kind, objects = kinds.popitem()
         sample = objects[:: len(objects) // _SAMPLE + 1]

@@ -62,11 +62,12 @@ class Walk:
         self._visited = visited
         self._parents, self._depths, self._limits = array("i", [-1]), array("i", [0]), array("i", [_SAMPLE])
         self._weights = array("d", [1])
+        self._samples = array("i", [0])  # The sampled item that each object lies in.
         self._places: list[str | int] = [0]
         self._entries = [self.root]
         self._waiting, self._is_done, self._in_module = deque([0]), bytearray(1), bytearray(1)
         self._weighted: dict[int, int] = {}
-        self._weighted_storages: dict[int, tuple[Entry, float]] = {}
+        self._weighted_storages: dict[int, int] = {}
         self._with_graphs: dict[Entry, list[int]] = {}
         self._objects: dict[int, object] = {}
         self._contents: dict[int, Contents] = {}
@@ -167,7 +168,7 @@ class Walk:
     def _visit(self, node: int) -> None:
         contents, entry, weight = self._read(node), self._entries[node], self._weights[node]
         if node and self._visited.ndarray and issubclass(type(self._object(node)), self._visited.ndarray):
-            self._book(read_array(self._object(node), 1)[0], entry, weight)
+            self._book(read_array(self._object(node), 1)[0], node)
         tally = entry.tally(OBJECTS)
         tally.bytes += contents.size * weight
         entry.length += contents.length * weight
@@ -184,26 +185,28 @@ class Walk:
         elif tensors.is_plain(tensor):
             buffer, has_graph, grad = tensors.buffer(tensor), tensors.grad_fn(tensor) is not None, tensors.grad(tensor)
             grad_buffer = tensors.buffer(grad) if grad is not None and tensors.is_plain(grad) else None
-            self._book(buffer, entry, weight)
-            self._book(grad_buffer, entry, weight)
+            self._book(buffer, node)
+            self._book(grad_buffer, node)
             entry.tally(Kind("host", "tensors")).bytes += TENSOR_OBJECT_BYTES * weight
             if has_graph:
                 self._with_graphs.setdefault(entry, []).append(node)
         self._queue_contents(node, self._read(node))
 
-    def _book(self, buffer: Buffer | None, entry: Entry, weight: float) -> None:
+    def _book(self, buffer: Buffer | None, node: int) -> None:
         if buffer is None:
             return
+        entry, weight = self._entries[node], self._weights[node]
         tally = entry.tally(Kind(buffer.pool, buffer.cause))
         tally.count += weight
         tally.visible_bytes += buffer.visible_bytes * weight
         if self._visited.claim(buffer):
             tally.add_buffer(buffer, weight)
             if weight > 1:
-                self._weighted_storages[buffer.address] = entry, weight
-        elif self._weighted_storages.get(buffer.address, (None,))[0] is entry:
-            # Met twice in a sample, it is one storage that the items share, and stands for no others.
-            tally.bytes -= buffer.bytes * (self._weighted_storages.pop(buffer.address)[1] - 1)
+                self._weighted_storages[buffer.address] = node
+        elif (first := self._weighted_storages.get(buffer.address)) and self._samples[first] != self._samples[node]:
+            # Met in two items of a sample, it is one storage that they share, and stands for no others.
+            if self._entries[first] is entry:
+                tally.bytes -= buffer.bytes * (self._weights[self._weighted_storages.pop(buffer.address)] - 1)
 
     def _queue_contents(self, node: int, contents: Contents) -> None:
         entry, weight, limit = self._entries[node], self._weights[node], self._limits[node]
@@ -237,8 +240,10 @@ class Walk:
         self, parent: int, place: str | int, obj: object, label: str, file: str | None, weight: float, limit: int
     ) -> None:
         visited, node = self._visited, len(self._parents)
+        sample = node if weight > self._weights[parent] else self._samples[parent]
         if id(obj) in visited.ids:
-            if (earlier := self._weighted.pop(id(obj), None)) is not None and not self._is_done[earlier]:
+            earlier = self._weighted.get(id(obj))
+            if earlier and not self._is_done[earlier] and self._samples[earlier] != sample:
                 self._weights[earlier], self._limits[earlier] = 1, _SAMPLE  # The sample's items all share it.
             return
         if _is_empty(obj):
@@ -261,6 +266,7 @@ class Walk:
         self._depths.append(depth)
         self._limits.append(limit)
         self._weights.append(weight)
+        self._samples.append(sample)
         self._places.append(sys.intern(place) if isinstance(place, str) else place)
         self._entries.append(above if depth > MAX_DEPTH else above.child(label, file))
         (self._anchors if depth > MAX_DEPTH else self._objects)[node] = obj

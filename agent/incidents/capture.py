@@ -34,12 +34,12 @@ class Job(NamedTuple):
 
 
 def _pool_name(wanted: str | None, pools: dict[str, Pool]) -> str:
-    """The fullest of the pools that could be meant. An exception may name the kind of device alone."""
+    """Of the pools that could be meant, the one that the job fills most. An exception may name a kind alone."""
     if wanted and (wanted in pools or not wanted.endswith(":")):
         return wanted
     devices = [name for name in pools if name.startswith(wanted or "") and name != "host"]
     names = devices if wanted else list(pools)
-    return max(names, key=lambda n: pools[n]["used"] / (pools[n].get("limit") or float("inf")), default="host")
+    return max(names, key=lambda n: pools[n]["own"] / (pools[n].get("limit") or float("inf")), default="host")
 
 
 def _failed_at(request: Request) -> Site | None:

@@ -3,6 +3,7 @@
 What a healthy job never needs is imported at the first incident.
 """
 
+import math
 import os
 import time
 from collections import deque
@@ -48,7 +49,7 @@ class Desk:
         self._parts = sampler, history, spells
         self._latest_pool = latest_pool
         self._loaded: tuple[Job, Store] | None = None
-        self._hurry_from = float("inf")
+        self._hurry_from = math.inf
         self._investigators: dict[str, Lane] = {}
         self._undelivered: deque[dict[str, Any]] = deque(maxlen=_MAX_UNDELIVERED)
         self._callback_lane = lanes.add("on_incident", self._deliver, runs_job_code=True)
@@ -112,7 +113,19 @@ class Desk:
 
         if growth := self._growth(name):
             investigation = Investigation(job, name, self._investigators[name], lambda: self._growth(name))
-            investigation.run(growth, self.queue.submit)
+            investigation.run(growth, self._report_growth)
+
+    def _report_growth(self, request: Request) -> Request:
+        """One leak often shows in two pools. The one that will be full first is told first."""
+        name, deadline = str(request.pool), time.monotonic() + self._config.growth_window / 2
+        while self._is_outrun(name) and time.monotonic() < deadline and self._investigators[name].rest(0.1):
+            pass
+        return self.queue.submit(request)
+
+    def _is_outrun(self, name: str) -> bool:
+        growths = {pool: self._growth(pool) for pool in list(self._investigators)}
+        left = {pool: growth.get("seconds_to_limit", math.inf) for pool, growth in growths.items() if growth}
+        return any(seconds < left.get(name, 0) and pool not in self.findings for pool, seconds in left.items())
 
     def _serve(self, request: Request) -> str | None:
         job, store = self._load()

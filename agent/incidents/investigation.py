@@ -10,7 +10,7 @@ from ..diagnose.evidence import Evidence, Trend, part_shares
 from ..diagnose.held_causes import could_hold
 from ..diagnose.ledger import Census
 from ..diagnose.malloc import Heap
-from ..diagnose.scopes import UNREACHED
+from ..diagnose.scopes import LOOP, UNREACHED
 from ..exporters.model import Growth, Site
 from ..exporters.sites import live_sites, site_key
 from ..guard import contained
@@ -53,7 +53,7 @@ class Investigation:
         surveys: list[Census] = []
         self._look(surveys, None, lambda name: True)
         large = {
-            UNREACHED if name.startswith(UNREACHED) else name
+            UNREACHED if name.startswith((UNREACHED, LOOP)) else name
             for census in surveys
             for name, scope in census.root.below.items()
             if name not in trend.censuses[-1].root.below and could_hold(scope, self._name, trend.growth)
@@ -93,6 +93,8 @@ class Investigation:
         could_be_held = sum(shares.get(part, 0) for part in _HELD_PARTS) >= 0.1
         self._sites.clear()
         for number in range(_CENSUSES if could_be_held else 1):
+            if number and self._name != "host":
+                self._job.spells.begin()  # So that some of what leaks before the next look has a stack.
             if number and not self._wait(gap):
                 break
             self._look(censuses, heaps, deep)

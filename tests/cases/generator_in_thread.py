@@ -16,7 +16,7 @@ def batches():
 
 
 def train():
-    model = torch.nn.Sequential(torch.nn.Linear(1024, 4096), torch.nn.ReLU(), torch.nn.Linear(4096, 1))
+    model = torch.nn.Sequential(torch.nn.Linear(1024, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     for batch in batches():
         if not threading.main_thread().is_alive():
@@ -24,6 +24,7 @@ def train():
         model(batch).mean().backward()
         optimizer.step()
         optimizer.zero_grad(set_to_none=False)
+        time.sleep(0.01)
 
 
 def make_step():

@@ -99,7 +99,7 @@ def test_a_sidecar_in_another_pid_namespace_tells_the_living_from_the_dead(jobs)
     apart = [require("unshare"), "--map-root-user", "--pid", "--fork", "--kill-child"]
     if subprocess.run([*apart, "true"]).returncode:
         pytest.skip("this system does not let a process make a pid namespace")
-    job, port = jobs.start(WAITING.format(options={"port": None}, more="")), free_port()
+    job, port = jobs.start(WAITING.format(options={}, more="")), free_port()
     sidecar = jobs.command([*apart, *TORCHMEM, "serve", "--port", port])
 
     def series(name):

@@ -51,7 +51,7 @@ def test_the_trainer_callback_counts_steps_and_marks_phases(jobs):
         data = [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}] * 16
         arguments = TrainingArguments(
             "out", max_steps=4, per_device_train_batch_size=2, gradient_accumulation_steps=2, eval_strategy="steps",
-            eval_steps=2, save_steps=2, report_to=[],
+            eval_steps=2, save_steps=2, report_to=[], prediction_loss_only=True,
         )
         callback = TorchmemCallback(interval=0.05)
         trainer = Trainer(model, arguments, train_dataset=data, eval_dataset=data, callbacks=[callback])
