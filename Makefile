@@ -14,6 +14,7 @@ test: lint
 
 test-full: test $(VENV)/.installed-full
 	$(PYTEST) -m full
+	scripts/test-versions
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

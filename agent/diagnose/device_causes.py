@@ -19,7 +19,7 @@ def _outside(count: float) -> Finding:
         count,
         f"this process holds {size(count)} on the device outside torch's allocator",
         "looking at other GPU libraries in the process (NCCL, decoders, CuPy, JAX, custom kernels), and at CUDA "
-        "graphs. empty_cache() will not help.",
+        "graphs; a CUDA context alone takes several hundred MiB. empty_cache() will not help.",
     )
 
 

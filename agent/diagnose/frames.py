@@ -33,9 +33,10 @@ def _without_collection(function: Callable[..., Any], *arguments: object) -> Any
     """
     results: list[Any] = []
     work: Any = (gc.isenabled, gc.disable, functools.partial(function, *arguments))
-    restore = map([int, gc.enable].__getitem__, itertools.islice(results, 1))
+    restore: Any = map([int, gc.enable].__getitem__, itertools.islice(results, 1))
+    steps: Any = itertools.chain(work, restore)
     try:
-        results.extend(map(operator.call, itertools.chain(work, restore)))
+        results.extend(map(operator.call, steps))
     finally:
         if len(results) == 2 and results[0]:  # The function raised.
             gc.enable()
@@ -58,7 +59,7 @@ def top_frames() -> dict[int, FrameType]:
 
 def stack_of(frame: FrameType | None) -> list[FrameType]:
     """Outermost first."""
-    callers: Any = itertools.accumulate(itertools.repeat("f_back"), getattr, initial=frame)
+    callers: Any = itertools.accumulate(itertools.repeat("f_back"), getattr, initial=frame or False)
     return list(reversed(_without_collection(list, itertools.takewhile(bool, callers))))
 
 

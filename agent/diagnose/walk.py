@@ -203,10 +203,11 @@ class Walk:
             tally.add_buffer(buffer, weight)
             if weight > 1:
                 self._weighted_storages[buffer.address] = node
-        elif (first := self._weighted_storages.get(buffer.address)) and self._samples[first] != self._samples[node]:
+            return
+        first = self._weighted_storages.get(buffer.address)
+        if first and self._entries[first] is entry and self._samples[first] != self._samples[node]:
             # Met in two items of a sample, it is one storage that they share, and stands for no others.
-            if self._entries[first] is entry:
-                tally.bytes -= buffer.bytes * (self._weights[self._weighted_storages.pop(buffer.address)] - 1)
+            tally.bytes -= buffer.bytes * (self._weights[self._weighted_storages.pop(buffer.address)] - 1)
 
     def _queue_contents(self, node: int, contents: Contents) -> None:
         entry, weight, limit = self._entries[node], self._weights[node], self._limits[node]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from agent.detect.growth import GrowthDetector
+from tests.benchmarks.harness import print_table
 from tests.benchmarks.predict_linear import FIRST_SCRAPE, RULES, scrape
 from tests.benchmarks.traces import HEALTHY, HOUR, INTERVAL, LEAKING, WINDOW, make_trace
 
@@ -122,12 +123,6 @@ def summary(verdicts):
         "Median forecast error at first report, %": median((first for first, _ in errors), 0.01),
         "Median minutes from onset to report": median((v.delay for v in found), 60),
     }
-
-
-def print_table(head, rows):
-    for row in [head, ["---"] * len(head), *rows]:
-        print("|", " | ".join(row), "|")
-    print()
 
 
 def print_results(results):

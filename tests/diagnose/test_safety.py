@@ -2,6 +2,8 @@
 
 import pytest
 
+from agent.diagnose.frames import stack_of
+
 CENSUSES = """
     import agent, gc, probe, sys, threading, torch
     from agent.diagnose.census import take_census
@@ -90,6 +92,10 @@ def test_a_collection_that_lets_a_thread_leave_the_frames_being_read(jobs):
         probe.tell("after", [kinds == {types.FrameType}, gc.isenabled()])
     """)
     assert job.told("after") == [True, True]
+
+
+def test_a_thread_that_has_ended_has_no_frames():
+    assert stack_of(None) == []
 
 
 def test_tuples_being_built_and_dicts_that_change(jobs):

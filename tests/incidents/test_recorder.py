@@ -41,7 +41,7 @@ def test_auto_records_from_the_first_allocation_then_stops_and_frees_its_ring(jo
     )
     full, after = job.told("heap")
     assert after < full / 3
-    assert job.incidents()[0]["findings"][0]["site"]["line"] == 14
+    assert [found["site"]["line"] for found in job.incidents()[0]["findings"] if found["cause"] == "tensors"] == [14]
     assert "not found" not in job.stderr
 
 

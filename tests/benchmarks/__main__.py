@@ -1,0 +1,14 @@
+"""Runs every benchmark, or those that are named: `make bench ONLY="overhead census"`."""
+
+import subprocess
+import sys
+
+NAMES = ("overhead", "slowdown", "recorder", "census", "scrape", "soak", "cases", "detection", "reading")
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. There are: {', '.join(NAMES)}.")
+statuses = []
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}\n", flush=True)
+    statuses.append(subprocess.run([sys.executable, "-u", "-m", f"{__package__}.{name}"]).returncode)
+sys.exit(any(statuses))
