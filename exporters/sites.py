@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from .model import Site
+from .pacing import breathe
 
 Frame = Mapping[str, Any]
 
@@ -38,7 +39,7 @@ class StackTotal:
     count: int = 0
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=16384)
 def origin(filename: str) -> str:
     """`job`, `package` (a third party's), `runtime` (torch, Python, generated code, this agent) or `native`."""
     path = filename.replace("\\", "/")
@@ -91,6 +92,7 @@ def device_of(pool: str) -> int | None:
 
 def live_blocks(snapshot: Mapping[str, Any], device: int | None = None) -> Iterator[Mapping[str, Any]]:
     for segment in snapshot["segments"]:
+        breathe()
         if device is None or segment.get("device", 0) == device:
             yield from (block for block in segment["blocks"] if block["state"] == "active_allocated")
 

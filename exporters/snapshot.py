@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .pacing import breathe
+
 SNAPSHOT_FORMAT = 1
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_ROWS = 2_000_000
@@ -87,6 +89,7 @@ class _StackTable:
         self._new_stacks: list[str] = []
 
     def part(self, table: str, rows: Sequence[Row], device: int | None = None) -> str:
+        breathe()
         columns = []
         for key in _COLUMNS[table]:
             values = self._column(key, [row.get(key) for row in rows])

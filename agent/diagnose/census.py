@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable
 from types import FrameType
+from typing import Any
 
 from ..torch_hooks import loaded_torch
 from . import scopes
@@ -14,6 +15,7 @@ from .walk import AUTOGRAD, PLAIN, Steps, Visited, Walk
 
 # Which library modules to walk as well, by name; for `scopes.UNREACHED`, whether to look for garbage.
 Deep = Callable[[str], bool] | None
+_MODULES_IN_A_STEP = 100
 
 
 class _Taker:
@@ -82,9 +84,12 @@ def _steps(taker: _Taker, deep: Deep, finished: list[FrameType]) -> Steps:
     namespaces, visited = scopes.module_namespaces(), taker.visited
     # Modules and running frames are scopes of their own, not something that another object holds.
     visited.ids.update(map(id, namespaces), (id(frame) for top in top_frames().values() for frame in stack_of(top)))
-    yield PLAIN
-    taker.census.job_files = scopes.job_files(namespaces)
-    yield from taker.walk_all(scopes.job_scopes(namespaces, finished))
+    own: list[dict[str, Any]] = []
+    for start in range(0, len(namespaces), _MODULES_IN_A_STEP):
+        yield PLAIN
+        own += filter(scopes.is_jobs, namespaces[start : start + _MODULES_IN_A_STEP])
+    taker.census.job_files = scopes.job_files(own)
+    yield from taker.walk_all(scopes.job_scopes(own, finished))
     taker.census.is_truncated = visited.is_truncated
     if generations := scopes.generations_to_scan(bool(deep and deep(scopes.UNREACHED))):
         with contextlib.closing(scopes.unreached_scopes(generations, visited.is_known)) as unreached:

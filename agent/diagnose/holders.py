@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..exporters.pacing import breathe
 from .ledger import ANY_TENSOR, Census, Entry, Kind, Path, Tally
 from .references import CLOSURE, ITEM
 from .scopes import UNREACHED
@@ -59,6 +60,7 @@ def _amount(entry: Entry, kind: Kind) -> float:
 
 
 def _below(entries: Entries) -> Iterator[tuple[str, Entries]]:
+    breathe()
     for label in entries[-1].below:
         yield label, [entry.below.get(label, _NO_ENTRY) for entry in entries]
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ..exporters.model import Site
+from ..exporters.pacing import breathe
 from .holders import Held
 from .references import ITEM
 
@@ -56,6 +57,7 @@ def _function_around(lines: list[str], index: int) -> str:
 def _search(files: Iterable[str], word: str, pattern: re.Pattern[str]) -> list[tuple[Site, str]]:
     found = []
     for file in files:
+        breathe()
         lines = _lines(file)
         for index, line in enumerate(lines):
             if word in line and len(line) < 400 and pattern.search(code := re.sub(r"(^|\s)#.*", "", line).strip()):

@@ -51,7 +51,7 @@ def _file(namespace: dict[str, Any]) -> str | None:
     return file if type(file) is str else None
 
 
-def _is_jobs(namespace: dict[str, Any]) -> bool:
+def is_jobs(namespace: dict[str, Any]) -> bool:
     file = _file(namespace)
     return namespace.get("__name__") == "__main__" or (file is not None and origin(file) == "job")
 
@@ -73,7 +73,7 @@ def _running_locals(thread: int, depth: int, code: types.CodeType) -> Contents:
 
 def job_scopes(namespaces: list[dict[str, Any]], finished: list[types.FrameType]) -> list[Scope]:
     """Long-lived names come first, since the first name that reaches an object gets it."""
-    own = {id(namespace): namespace for namespace in namespaces if _is_jobs(namespace)}
+    own = {id(namespace): namespace for namespace in namespaces}
     frames: list[tuple[bool, Scope]] = []
     running = [
         (frame, functools.partial(_running_locals, thread, depth, frame.f_code))
@@ -81,18 +81,18 @@ def job_scopes(namespaces: list[dict[str, Any]], finished: list[types.FrameType]
         for depth, frame in enumerate(stack_of(top))
     ]
     for frame, read in [*((frame, functools.partial(_locals, frame)) for frame in finished), *running]:
-        is_jobs = origin(frame.f_code.co_filename) == "job"
-        if is_jobs:
+        in_job = origin(frame.f_code.co_filename) == "job"
+        if in_job:
             own.setdefault(id(frame.f_globals), frame.f_globals)
-        if not is_agent_module(namespace_name(frame.f_globals)) or is_jobs:
-            frames.append((not is_jobs, Scope(function_name(frame.f_code, frame.f_globals), read)))
+        if not is_agent_module(namespace_name(frame.f_globals)) or in_job:
+            frames.append((not in_job, Scope(function_name(frame.f_code, frame.f_globals), read)))
     modules = sorted(own.values(), key=lambda namespace: namespace.get("__name__") != "__main__")
     scopes = [Scope(namespace_name(namespace), functools.partial(_globals, namespace)) for namespace in modules]
     return scopes + [scope for _, scope in sorted(frames, key=operator.itemgetter(0))]
 
 
 def job_files(namespaces: list[dict[str, Any]]) -> list[str]:
-    return [file for namespace in namespaces if _is_jobs(namespace) and (file := _file(namespace))]
+    return [file for namespace in namespaces if (file := _file(namespace))]
 
 
 def _library_data(namespace: dict[str, Any]) -> Contents:
@@ -113,7 +113,7 @@ def _library_data(namespace: dict[str, Any]) -> Contents:
 
 def library_scopes(namespaces: list[dict[str, Any]], is_wanted: Callable[[str], bool]) -> Iterator[Scope]:
     for namespace in namespaces:
-        if is_wanted(name := namespace_name(namespace)) and not _is_jobs(namespace) and not is_agent_module(name):
+        if is_wanted(name := namespace_name(namespace)) and not is_jobs(namespace) and not is_agent_module(name):
             yield Scope(name, functools.partial(_library_data, namespace), max_objects=1500)
 
 

@@ -4,6 +4,7 @@ import json
 from collections import deque
 
 from ..exporters.model import Point, Pool, Sample
+from ..exporters.pacing import breathe
 
 _KEEP = 300
 _THINNING = 12
@@ -84,7 +85,11 @@ class History:
         return [line for _, line in entries]
 
     def points(self) -> list[Point]:
-        return on_one_clock([as_point(json.loads(line)) for line in self.lines()])
+        points = []
+        for line in self.lines():
+            breathe()
+            points.append(as_point(json.loads(line)))
+        return on_one_clock(points)
 
 
 def on_one_clock(points: list[Point]) -> list[Point]:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from ..exporters.pacing import breathe
 from ..guard import no_fork
 from ..torch_hooks import loaded_torch
 from .recorder import Spells, shared
@@ -49,12 +50,14 @@ def take(spells: Spells, notes: list[str], wants_events: bool = True) -> Snapsho
     if (backend := torch.cuda.get_allocator_backend()) != "native":
         notes.append(f"The {backend} allocator gives no snapshot.")
         return None
+    breathe()
     with shared.lock:
         is_short = shared.owner != "job" or (shared.entries or sys.maxsize) <= spells.entries
         with _without_side_effects(torch):
             began = time.thread_time()
             snapshot = _read(torch, is_short, wants_events)
             pause = time.thread_time() - began
+    breathe()
     if not is_short:
         left_out = "its events are left out" if snapshot else "there is no snapshot"
         notes.append(f"The job's own recording is too long to copy without a pause, or of unknown length: {left_out}.")

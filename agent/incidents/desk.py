@@ -3,6 +3,7 @@
 What a healthy job never needs is imported at the first incident.
 """
 
+import importlib
 import math
 import os
 import time
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..config import Config
 from ..exporters.model import Finding, Growth, Incident, Pool
+from ..exporters.pacing import breathe, paced
 from ..flight.history import History
 from ..guard import drop, no_fork, warn, warn_once
 from ..identity import Identity
@@ -27,6 +29,11 @@ if TYPE_CHECKING:
 
 _OOM_WAIT_SECONDS = 15
 _MAX_UNDELIVERED = 8
+# Each needs those before it, so that they load in short steps.
+_LATE_MODULES = (
+    *("..diagnose.scopes", "..diagnose.census", "..diagnose.findings", ".investigation"),
+    *("..exporters.html", ".postmortem"),
+)
 
 
 class Desk:
@@ -91,7 +98,9 @@ class Desk:
 
     def _load(self) -> "tuple[Job, Store]":
         with no_fork():
-            from . import investigation, postmortem  # noqa: F401
+            for name in _LATE_MODULES:
+                breathe()
+                importlib.import_module(name, __package__)
             from .capture import Job
             from .inspector import Inspector
             from .store import Store
@@ -107,6 +116,7 @@ class Desk:
         pool = self._latest_pool(name)
         return pool.get("growth") if pool else None
 
+    @paced()
     def _investigate(self, name: str) -> None:
         job, _ = self._load()
         from .investigation import Investigation
@@ -128,6 +138,10 @@ class Desk:
         return any(seconds < left.get(name, 0) and pool not in self.findings for pool, seconds in left.items())
 
     def _serve(self, request: Request) -> str | None:
+        with paced(request.failure is None):  # After an OOM the job only waits.
+            return self._write(request)
+
+    def _write(self, request: Request) -> str | None:
         job, store = self._load()
         from .capture import capture
         from .files import files_of

@@ -5,6 +5,7 @@ import json
 from ..exporters import snapshot as snapshot_file
 from ..exporters.html import render
 from ..exporters.model import Incident
+from ..exporters.pacing import breathe
 from ..guard import contained, drop, no_fork
 from .allocator_snapshot import Snapshot
 
@@ -15,7 +16,11 @@ _BYTES_A_POOL_SAMPLE = 250
 def _json(incident: Incident) -> bytes:
     """A sample at a time, since one call for all would keep the GIL."""
     head = json.dumps({key: value for key, value in incident.items() if key != "samples"}, indent=1)
-    samples = ",\n  ".join([json.dumps(point, separators=(",", ":")) for point in incident["samples"]])
+    lines = []
+    for point in incident["samples"]:
+        breathe()
+        lines.append(json.dumps(point, separators=(",", ":")))
+    samples = ",\n  ".join(lines)
     return f'{head[:-2]},\n "samples": [\n  {samples}\n ]\n}}\n'.encode()
 
 

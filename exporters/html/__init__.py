@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import sites, units
 from ..model import Incident
+from ..pacing import breathe
 from . import chart, flame, summary
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _LONGEST_TEXT = 2000
 def render(incident: Incident, snapshot: Mapping[str, Any] | None) -> str:
     device = sites.device_of(incident["pool"])
     stacks = sites.by_stack(sites.live_blocks(snapshot, device)) if snapshot else []
+    breathe()
     pools = summary.pools_in_order(incident)
     page = _environment().get_template("report.html")
     return page.render(
@@ -41,6 +43,7 @@ def render(incident: Incident, snapshot: Mapping[str, Any] | None) -> str:
 
 @functools.cache
 def _environment() -> "Environment":
+    breathe()
     from jinja2 import Environment, FileSystemLoader
     from markupsafe import Markup
 
@@ -66,6 +69,9 @@ def _environment() -> "Environment":
         sentence=summary.sentence,
         percent=lambda share: f"{100 * share:.3f}%",
     )
+    for name in environment.list_templates(["html"]):
+        breathe()
+        environment.get_template(name)
     return environment
 
 
