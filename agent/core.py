@@ -239,12 +239,14 @@ class Agent:
         line = self._history.add(sample)
         if self._log:
             self._log.add(line)
-            self._log_lane.poke()
+            if self._log.is_due(sample):
+                self._log_lane.poke()
 
     def _record_last_word(self) -> None:
         """So that whoever serves the port can still tell of an OOM that ended the job."""
         if self._log and self.desk.counts != self._latest["status"]["incidents"]:
             self._record({**self._latest, "status": self._status()})
+        self._log_lane.poke()
         patience = time.monotonic() + 0.5
         while self._log and self._log.is_behind and time.monotonic() < patience:
             time.sleep(0.001)

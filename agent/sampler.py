@@ -76,7 +76,8 @@ class Sampler:
         self._reads = 0
         self.cuda = CudaSource()
         self.cgroup = CgroupSource(self._own_resident)
-        self._process = Watched(ProcessSource())
+        self._process_source = ProcessSource()
+        self._process = Watched(self._process_source)
         self._devices = [Watched(self.cuda), Watched(XpuSource()), Watched(MpsSource())]
         self._whole = Watched(self.cgroup)
         self._gauges = [Watched(ShmSource()), Watched(DescriptorSource())]
@@ -122,6 +123,7 @@ class Sampler:
     def read_levels(self) -> dict[str, Level]:
         """Takes no lock, since the job's threads call it."""
         now, levels = time.monotonic(), {}
+        self._process_source.read_peak_next()
         self._process.refresh()
         if process := self._process.latest(now, {}):
             levels["host"] = Level(process.rss, process.highest_rss)
@@ -148,8 +150,8 @@ class Sampler:
             source.refresh()
 
     def _own_resident(self) -> int:
-        process = self._process.source.read()
-        return process.anonymous + (process.shared or 0) if process else 0
+        process = self._process_source.read()
+        return process.anonymous + (process.shared or 0)
 
     def _add_host(self, readings: Readings, now: float, process: ProcessMemory) -> None:
         whole, children = self._whole.latest(now, readings.sources), self._children.latest(now, readings.sources)

@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 from ..errors import UserError
+from ..exporters.model import Sample
 from ..guard import drop, warn_once
 from ..locks import FileLock
 from .folder import LogFiles, new_log_name, open_folder, remove
@@ -13,6 +14,8 @@ from .history import History, encode
 FORMAT = 1
 MAX_APPENDED_BYTES = 2**20
 _MAX_WAITING = 100
+_CALM_SHARE = 0.5
+_BATCH_SECONDS, _BATCH_SAMPLES = 3, 3
 
 
 class FlightLog:
@@ -23,6 +26,7 @@ class FlightLog:
         self._history = history
         self._lock = FileLock(self.files.lock)
         self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING)
+        self._batch = min(_BATCH_SECONDS // header.get("interval", 1), _BATCH_SAMPLES)
         self._room = 0
         self._closed = False
 
@@ -34,6 +38,12 @@ class FlightLog:
         if len(self._waiting) == _MAX_WAITING:
             drop("writes")
         self._waiting.append(line)
+
+    def is_due(self, sample: Sample) -> bool:
+        """Waking the writer is a tenth of a sample's cost, so a few may wait while the host is far from a kill."""
+        host = sample["pools"].get("host")
+        is_calm = host is not None and host["used"] < _CALM_SHARE * host.get("limit", 0)
+        return not is_calm or self._room <= 0 or len(self._waiting) >= self._batch
 
     def flush(self) -> None:
         lines = b"".join([self._waiting.popleft() for _ in range(len(self._waiting))])

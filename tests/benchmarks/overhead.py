@@ -3,6 +3,7 @@
 The jobs start one after another, in another order each round, and are then measured over the same seconds.
 """
 
+import compileall
 import itertools
 import random
 import statistics
@@ -80,6 +81,8 @@ def measure(names, seconds, *arguments, devices=1):
 
 
 def main():
+    for package in ("agent", "exporters"):  # As pip has done for the peers.
+        compileall.compile_dir(ROOT / package, quiet=1)
     # TrainerMemoryTracker keeps a core busy, so it runs apart.
     rounds = [measure(list(TITLES)[:-1], SECONDS) | measure(["trainer"], 1) for _ in range(ROUNDS)]
     print(f"An idle job on {GPU}; the median and range of {ROUNDS} rounds.\n")

@@ -1,3 +1,4 @@
+import mmap
 import os
 import threading
 import time
@@ -20,6 +21,17 @@ def test_the_process_parts_add_up_to_what_psutil_sees():
     assert memory.rss == pytest.approx(psutil.Process().memory_info().rss, abs=4 * MIB)
 
 
+def test_later_readings_follow_private_and_shared_pages():
+    source, shared = ProcessSource(), mmap.mmap(-1, 64 * MIB)
+    first = source.read()
+    private = bytearray(b"x") * 64 * MIB
+    second = source.read()
+    shared.write(private)
+    third = source.read()
+    assert second.anonymous - first.anonymous == pytest.approx(64 * MIB, abs=4 * MIB)
+    assert (third.shared - second.shared, third.anonymous) == pytest.approx((64 * MIB, second.anonymous), abs=4 * MIB)
+
+
 def test_without_proc_psutil_gives_the_resident_size(tmp_path):
     memory = ProcessSource(str(tmp_path / "missing")).read()
     assert (memory.rss, memory.shared) == (pytest.approx(psutil.Process().memory_info().rss, abs=4 * MIB), None)
@@ -27,6 +39,7 @@ def test_without_proc_psutil_gives_the_resident_size(tmp_path):
 
 def test_a_sandbox_that_gives_the_resident_size_alone(tmp_path):
     (tmp_path / "status").write_text("Name:\tpython\nVmSize:\t9 kB\nVmRSS:\t    2048 kB\nVmData:\t1 kB\n")
+    (tmp_path / "statm").write_text("9 512 0 0 0 0 0\n")
     assert ProcessSource(str(tmp_path / "status")).read() == (2 * MIB, 2 * MIB, None, None, None)
 
 
