@@ -1,21 +1,35 @@
-"""`recorder="always"` beside torch's defaults, on a 12-layer transformer. It needs about 8 GB of memory."""
+"""`recorder="always"` beside torch's defaults, on a 12-layer transformer. It needs about 12 GB of memory.
 
-from tests.benchmarks.harness import GPU, print_table, print_target, result_of
+torch's pause is the job's call of `_dump_snapshot`. The agent's is the longest in a process's whole first incident.
+"""
 
-STEPS = (100, 1000)
+import statistics
+
+from tests.benchmarks.harness import GPU, print_table, print_target, result_of, spread
+
+ROUNDS = {100: 5, 1000: 2}
+# torch has a second ring, of `record_function` annotations, which takes this model 5,000 steps to fill.
+LONG_RUNS = (6000, 9000)
 
 
 def main():
-    results = {(who, steps): result_of("dumping", who, steps) for steps in STEPS for who in ("agent", "torch")}
-    print(f"On {GPU}. The agent's pause is the longest in a whole incident.\n")
-    rows = [[*key, f"{r['pause']:.0f}", f"{r['bytes'] / 1e6:.2f}", f"{r['added']:.0f}"] for key, r in results.items()]
-    print_table(["", "Steps", "Longest pause, ms", "File, MB", "Added host memory, MiB"], rows)
-    for steps in STEPS:
-        for figure, target in (("pause", "a pause 100 times shorter"), ("bytes", "a file 100 times smaller")):
-            ratio = results["torch", steps][figure] / results["agent", steps][figure]
-            print_target(f"After {steps} steps, {target}", f"{ratio:.0f} times", ratio >= 100)
-    first, last = (results["agent", steps]["added"] for steps in STEPS)
-    print_target("Host memory stays level", f"{first:.0f}, then {last:.0f} MiB", last < 1.2 * first)
+    results = {(who, steps): [] for steps in ROUNDS for who in ("agent", "torch")}
+    for steps, rounds in ROUNDS.items():
+        for who in ("agent", "torch") * rounds:
+            results[who, steps].append(result_of("dumping", who, steps))
+    print(f"On {GPU}; the median and range.\n")
+    columns = {"pause": 0, "file": 2, "added": 1}
+    rows = [[*key, *(spread([r[c] for r in runs], n) for c, n in columns.items())] for key, runs in results.items()]
+    print_table(["", "Steps", "Pause, ms", "File, MB", "Added host memory, MiB"], rows)
+    for steps in ROUNDS:
+        for figure, target in (("pause", "a pause 100 times shorter"), ("file", "a file 100 times smaller")):
+            pairs = zip(results["agent", steps], results["torch", steps], strict=True)
+            ratios = [theirs[figure] / ours[figure] for ours, theirs in pairs]
+            print_target(f"After {steps} steps, {target}", spread(ratios, 0), statistics.median(ratios) >= 100)
+    for span in (tuple(ROUNDS), LONG_RUNS):
+        first, last = ((results.get(("agent", n)) or [result_of("dumping", "agent", n)])[0]["added"] for n in span)
+        target = f"Host memory stays level from {span[0]} to {span[1]} steps"
+        print_target(target, f"{first:.1f}, then {last:.1f} MiB", last < 1.2 * first)
 
 
 if __name__ == "__main__":

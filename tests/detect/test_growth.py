@@ -224,3 +224,9 @@ def test_memory_stays_the_same_once_the_longest_scale_is_full():
     ]
     assert sizes[1] == pytest.approx(sizes[0], rel=0.05)
     assert sizes[1] < 200_000
+
+
+@pytest.mark.parametrize("moment", [8, 14, 20, 26])
+def test_a_neighbour_that_starts_up_is_no_part_of_the_rate(moment):
+    run = Run(leak(MB), 30, limit=20 * GB, others=lambda t: 2 * GB * min(max(t - moment, 0) / 3, 1))
+    assert run.growth["seconds_to_limit"] == pytest.approx((18 * GB - leak(MB)(30)) / MB, rel=0.05)

@@ -30,6 +30,6 @@ else:
 for _ in range(int(sys.argv[2])):
     step()
 added = memory("RssAnon") - before
-pause = longest_pause(dump_with_agent if is_agent else dump_with_torch)
-probe.tell("result", {"pause": pause, "bytes": sizes[0], "added": added})
+pause = longest_pause(dump_with_agent) if is_agent else longest_pause(int, dump_with_torch)
+probe.tell("result", {"pause": pause, "file": sizes[0] / 1e6, "added": added})
 os._exit(0)
