@@ -27,6 +27,7 @@ class GrowthDetector:
             seconds, finer_scales = seconds / 2, finer_scales + 1
         self._history = History(seconds, max(DAY / 20, window / BUCKETS_A_WINDOW, interval))
         self._finer_scales = finer_scales
+        self._highest_floor = 0  # Among the shortest buckets that are no longer kept.
         self._suspicion = Tracker(self._history)
         self._confirmation = Tracker(self._history)
         self._open = Bucket(0.0, float("-inf"), 0, 0, 0, 0)
@@ -51,6 +52,8 @@ class GrowthDetector:
             self._start_up_ends = clock + self._window
 
     def _judge(self, latest: Bucket, limit: int | None) -> None:
+        if len(floors := self._history.scales[0].floors) == floors.maxlen:
+            self._highest_floor = max(self._highest_floor, floors[0])
         changed = self._history.add(latest)
         confirmation = self._confirmation
         if len(changed) > self._finer_scales:
@@ -84,9 +87,16 @@ class GrowthDetector:
             if (floors[-1] - floors[-8]) * self._window < 3 * room * scale.seconds:  # Spares most buckets the test.
                 continue
             for rise in URGENT.rises(scale):
-                if self._cannot_wait(rise, limit) and self._confirmation.is_past_every_tooth(rise):
+                is_news = self._is_a_new_high(rise) and self._confirmation.is_past_every_tooth(rise)
+                if is_news and self._cannot_wait(rise, limit):
                     self._confirmation.begin(rise)
                     return
+
+    def _is_a_new_high(self, rise: Rise) -> bool:
+        """In a nearly full pool, noise now and then rises for half a minute, but only to where it has been before."""
+        shortest = self._history.scales[0].buckets
+        earlier = [bucket.own for bucket in shortest if bucket.end <= rise.buckets[0].start]
+        return rise.buckets[-3].own > max([self._highest_floor, *earlier])
 
     def _cannot_wait(self, rise: Rise, limit: int) -> bool:
         """Loading weights and filling a buffer look like a fast leak until they stop, so this waits while it can."""

@@ -71,7 +71,7 @@ class Walk:
         self._with_graphs: dict[Entry, list[int]] = {}
         self._objects: dict[int, object] = {}
         self._contents: dict[int, Contents] = {}
-        self._anchors: dict[int, object] = {}  # Too deep to look up again quickly.
+        self._anchors: dict[int, object] = {}  # Too deep to look up again, or in a chain whose head moves.
 
     def let_go(self) -> None:
         self._objects.clear()
@@ -126,7 +126,7 @@ class Walk:
 
     def _object(self, node: int) -> Any:
         if node not in self._objects:
-            if self._depths[node] > MAX_DEPTH:
+            if node in self._anchors or self._depths[node] > MAX_DEPTH:
                 return self._anchors.get(node, _GONE)
             around, place = self._read(self._parents[node]), self._places[node]
             if isinstance(place, str):
@@ -270,7 +270,8 @@ class Walk:
         self._samples.append(sample)
         self._places.append(sys.intern(place) if isinstance(place, str) else place)
         self._entries.append(above if depth > MAX_DEPTH else above.child(label, file))
-        (self._anchors if depth > MAX_DEPTH else self._objects)[node] = obj
+        is_link = label.startswith(".") and parent > 0 and type(obj) is type(self._object(parent))
+        (self._anchors if is_link or depth > MAX_DEPTH else self._objects)[node] = obj
 
 
 def _is_empty(obj: Any) -> bool:

@@ -230,3 +230,11 @@ def test_memory_stays_the_same_once_the_longest_scale_is_full():
 def test_a_neighbour_that_starts_up_is_no_part_of_the_rate(moment):
     run = Run(leak(MB), 30, limit=20 * GB, others=lambda t: 2 * GB * min(max(t - moment, 0) / 3, 1))
     assert run.growth["seconds_to_limit"] == pytest.approx((18 * GB - leak(MB)(30)) / MB, rel=0.05)
+
+
+def test_a_quick_rise_to_where_the_floor_has_been_before_is_not_urgent():
+    def own(t):
+        return 9.5 * GB if 100 < t < 160 else 8 * GB + 1.4 * GB * (t - 900) / 50 * (900 < t < 950)
+
+    assert Run(own, 1000, window=300, interval=1, limit=10 * GB).starts == []
+    assert Run(lambda t: own(t) if t > 200 else 8 * GB, 1000, window=300, interval=1, limit=10 * GB).starts
