@@ -13,10 +13,10 @@ def _follow(torch: Any) -> None:
     # A forked child inherits these calls, and makes them when it initialises a device itself.
     for backend in (torch.cuda, getattr(torch, "xpu", None)):
         if hasattr(backend, "_lazy_call"):
-            at_device_init(backend, lifecycle.start)
+            at_device_init(backend, lifecycle.start_automatically)
 
 
 def begin() -> None:
     if os.environ.pop(IS_THE_JOB, None):
-        lifecycle.start()
+        lifecycle.start_automatically()
     AfterImport(_follow)

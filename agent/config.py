@@ -150,7 +150,18 @@ def _from_environment(name: str, environ: Mapping[str, str]) -> Any:
     return None if option.default is None else option.parse(option.default)
 
 
+def _warn_of_typos(environ: Mapping[str, str]) -> None:
+    """Only of near misses: Kubernetes sets many such variables for a Service named torchmem."""
+    known = [variable(name) for name in OPTIONS]
+    for unknown in [name for name in environ if name.startswith("TORCHMEM_") and name not in known]:
+        import difflib
+
+        for close in difflib.get_close_matches(unknown, known, 1, 0.9):
+            warn_once(unknown, f"ignoring {unknown}. Did you mean {close}?")
+
+
 def load(arguments: Mapping[str, object], environ: Mapping[str, str] = os.environ) -> Config:
+    _warn_of_typos(environ)
     given = {
         name: parse(name, value)
         for name, value in arguments.items()

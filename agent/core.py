@@ -54,7 +54,14 @@ class Agent:
         self._marks = LeakMarks()
         self._spells = recorder.Spells(config.recorder, config.max_entries, 2 * config.growth_window, config.cooldown)
         self.desk = Desk(
-            config, self.identity, self._lanes, self._sampler, self._history, self._spells, self._folder, self._pool
+            config,
+            self.identity,
+            self._lanes,
+            self._sampler,
+            self._history,
+            self._spells,
+            self._folder,
+            lambda: self._latest,
         )
         self._port: SharedPort | None = None
         self._oom_hooks: OomHooks | None = None
@@ -69,9 +76,9 @@ class Agent:
         config = self.config
         if config.port is not None:
             self._port = SharedPort(config.host, config.port, self._folder, self._lanes, self._processes)
+        self._latest: Sample = self._build_sample(self._sampler.read())
         self._oom_hooks = OomHooks(config.cooldown, self.desk.out_of_memory)
         self._import_hook = AfterImport(self._attach)
-        self._latest = self._build_sample(self._sampler.read())
         self._record(self._latest)
         self._sample_lane.poke()
         if self._port:
@@ -264,9 +271,6 @@ class Agent:
             if any(f.header["run"] == self.identity.run and not os.path.exists(f.files.mourned) for f in dead):
                 self.desk.queue.submit(Request("died"))
             prune(self._log.folder)
-
-    def _pool(self, name: str) -> Pool | None:
-        return self._latest["pools"].get(name)
 
     def _own_process(self) -> Process:
         run, rank, pid = self.identity

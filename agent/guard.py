@@ -42,7 +42,10 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     with contextlib.suppress(Exception), no_fork():
-        logging.getLogger("torchmem").warning("torchmem: %s", message)
+        logger = logging.getLogger("torchmem")
+        if logger.disabled:  # As dictConfig() leaves every logger that it does not name.
+            sys.stderr.write(f"torchmem: {message}\n")
+        logger.warning("torchmem: %s", message)
 
 
 def warn_once(key: str, message: str) -> None:
@@ -61,11 +64,25 @@ def fault(where: str, error: Exception) -> None:
     warn_once(where, f"internal fault in {where} ({place}: {type(error).__name__}: {error}). The job is not affected.")
 
 
+def is_from_signal_handler(error: Exception) -> bool:
+    """Such an exception is the job's, though it arises in our code. A handler gets the frame that it interrupts."""
+    traceback = error.__traceback__ if threading.current_thread() is threading.main_thread() else None
+    while traceback and traceback.tb_next:
+        interrupted, traceback = traceback.tb_frame, traceback.tb_next
+        arguments = [*traceback.tb_frame.f_locals.values()]
+        arguments += [inner for outer in arguments if type(outer) is tuple for inner in outer[-1:]]
+        if any(argument is interrupted for argument in arguments):
+            return True
+    return False
+
+
 @contextlib.contextmanager
 def contained(where: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         fault(where, error)
 
 

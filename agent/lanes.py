@@ -9,6 +9,7 @@ from .guard import fault
 
 THREAD_PREFIX = "torchmem-"
 _JOB_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGCHLD", "SIGCONT")
+_HAS_MASKS = hasattr(signal, "pthread_sigmask")
 
 own_threads: set[int] = set()
 
@@ -23,6 +24,7 @@ class Lane:
         self.closed = False
         self._work = work
         self._runs_job_code = runs_job_code
+        self._job_mask = signal.pthread_sigmask(signal.SIG_BLOCK, []) if _HAS_MASKS and runs_job_code else None
         self._poked = threading.Lock()
         self._poked.acquire()
         self._unstarted = threading.Lock()
@@ -65,7 +67,9 @@ class Lane:
 
     def _loop(self) -> None:
         # A job that waits in sigwait() must still get its signals. Programs that job code starts inherit the mask.
-        if hasattr(signal, "pthread_sigmask") and not self._runs_job_code:
+        if self._job_mask is not None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._job_mask)
+        elif _HAS_MASKS:
             signal.pthread_sigmask(signal.SIG_BLOCK, [getattr(signal, name) for name in _JOB_SIGNALS])
         if not self._runs_job_code:
             own_threads.add(threading.get_ident())

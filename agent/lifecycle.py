@@ -30,6 +30,7 @@ class Handle:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._agent: Agent | None = None
+        self._is_automatic = False
 
     @property
     def url(self) -> str | None:
@@ -51,6 +52,7 @@ class Handle:
 
 _lock = threading.RLock()
 _handle: Handle | None = None
+_was_stopped = False
 
 
 def start(**options: Any) -> Handle:
@@ -58,8 +60,11 @@ def start(**options: Any) -> Handle:
     global _handle
     config = configuration.load(options)
     with _lock:
+        changed = [name for name in options if _handle and name != "rank" and _differs(name, config, _handle._config)]
+        if _handle is not None and _handle._is_automatic and changed:
+            stop()
         if _handle is not None:
-            if changed := [name for name in options if name != "rank" and _differs(name, config, _handle._config)]:
+            if changed:
                 warn_once("restart", f"the agent already runs, so {', '.join(changed)} is ignored. Call stop() first.")
             return _handle
         handle = Handle(config)
@@ -73,11 +78,18 @@ def start(**options: Any) -> Handle:
         return handle
 
 
+def start_automatically() -> None:
+    """For `torchmem run`. The script's own `start()` and `stop()` have the last word."""
+    with _lock:
+        if _handle is None and not _was_stopped:
+            start()._is_automatic = True
+
+
 def stop() -> None:
     """Stops the agent within 5 s. `start()` works again afterwards."""
-    global _handle
+    global _handle, _was_stopped
     with _lock:
-        handle, _handle = _handle, None
+        handle, _handle, _was_stopped = _handle, None, True
         if handle is not None and handle._agent is not None:
             running, handle._agent = handle._agent, None
             with contained("stopping"):
@@ -123,15 +135,21 @@ def _launch(handle: Handle) -> None:
 
     guard.reset_counts()
     running = handle._agent = Agent(handle._config)
-    atexit.unregister(stop)
-    atexit.register(stop)
+    atexit.unregister(_stop_at_exit)
+    atexit.register(_stop_at_exit)
     multiprocessing = sys.modules.get("multiprocessing.util")
     if multiprocessing and sys.modules["multiprocessing.process"].parent_process():
-        multiprocessing.Finalize(None, stop, exitpriority=-100)  # Such a child may exit without atexit.
+        multiprocessing.Finalize(None, _stop_at_exit, exitpriority=-100)  # Such a child may exit without atexit.
     running.start()
     say(running.describe())
     if sys.modules.get("torch") is None and importlib.util.find_spec("torch") is None:
         warn_once("torch", "torch is not installed, so only host memory is watched. `pip install torch` adds devices.")
+
+
+def _stop_at_exit() -> None:
+    if running := _running():
+        running.uncaught(sys.exception())  # multiprocessing calls no excepthook, and comes here in its `finally`.
+    stop()
 
 
 def _is_being_spawned() -> bool:
@@ -153,8 +171,8 @@ def _launch_once_spawned(handle: Handle) -> None:
 
 
 def _forget_parent() -> None:
-    global _lock, _handle
-    handle, _handle, _lock = _handle, None, threading.RLock()
+    global _lock, _handle, _was_stopped
+    handle, _handle, _lock, _was_stopped = _handle, None, threading.RLock(), False
     lanes.own_threads.clear()
     if handle is not None and handle._agent is not None:
         inherited, handle._agent = handle._agent, None

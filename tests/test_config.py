@@ -104,3 +104,10 @@ def test_any_value_is_taken_or_refused_by_name(name, value):
 )
 def test_sizes_are_exact(count, unit, spaced):
     assert config.parse("max_disk", f"{count}{' ' * spaced}{unit[0]}") == count * unit[1]
+
+
+def test_a_mistyped_variable_gets_a_hint_and_those_of_kubernetes_none(caplog):
+    config.load(
+        {}, {"TORCHMEM_GROWTH_WINDWO": "1m", "TORCHMEM_SERVICE_PORT": "1", "TORCHMEM_PORT_21400_TCP": "tcp://a:1"}
+    )
+    assert caplog.messages == ["torchmem: ignoring TORCHMEM_GROWTH_WINDWO. Did you mean TORCHMEM_GROWTH_WINDOW?"]

@@ -287,3 +287,67 @@ def test_a_missing_private_name_turns_off_its_feature_alone(jobs):
     )
     assert job.stderr.count("this torch has no") == 2
     assert job.incidents("oom")[0]["findings"][0]["cause"] == "request_too_large"
+
+
+def test_an_exception_from_the_jobs_signal_handler_reaches_the_job(jobs):
+    job = jobs.run("""
+        import agent, probe, signal
+        def preempt(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, preempt)
+        agent.start()
+        for caught in range(1, 31):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.003)
+                while True:
+                    with agent.phase("step"):
+                        pass
+            except TimeoutError:
+                probe.tell("caught", caught)
+    """)
+    assert job.told("caught") == 30
+    assert "source failed" not in job.stderr
+
+
+def test_a_program_that_on_incident_starts_gets_its_signals(jobs):
+    job = jobs.run("""
+        import agent, probe, signal
+        masks = []
+        agent.start(on_incident=lambda _: masks.append(signal.pthread_sigmask(signal.SIG_BLOCK, [])))
+        agent.snapshot()
+        probe.tell("blocked", list(probe.until(lambda: masks)[0]))
+    """)
+    assert job.told("blocked") == []
+
+
+def test_the_job_may_import_inductor_and_stop_the_collector_during_a_snapshot(jobs):
+    job = jobs.run(
+        """
+        import agent, gc, probe, threading, torch
+        torch.ones(1, device="cuda")
+        agent.start()
+        entered, answered = threading.Event(), threading.Event()
+        take, thresholds = torch.cuda.memory._snapshot, gc.get_threshold()
+        torch.cuda.memory._snapshot = lambda: (entered.set(), answered.wait(), take())[2]
+        (asker := threading.Thread(target=agent.snapshot)).start()
+        entered.wait()
+        seen = [gc.isenabled(), bool(torch._inductor.config)]
+        gc.disable()
+        answered.set()
+        asker.join()
+        probe.tell("seen", [*seen, gc.isenabled(), gc.get_threshold() == thresholds])
+        """,
+        gpu=True,
+    )
+    assert job.told("seen") == [True, True, False, True]
+
+
+def test_incidents_are_logged_after_dict_config(jobs):
+    job = jobs.run("""
+        import agent, logging.config
+        agent.start()
+        agent.snapshot("first")
+        logging.config.dictConfig({"version": 1})
+        agent.snapshot("second")
+    """)
+    assert job.stderr.count("torchmem: snapshot (") == 2

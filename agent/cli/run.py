@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
+import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -90,8 +92,9 @@ def run(args: argparse.Namespace) -> int:
     python_arguments = args.rest[1:] if args.rest[:1] in (["python"], ["python3"]) else args.rest
     if not python_arguments:
         raise UserError("run what? For example: torchmem run train.py --epochs 3, or torchmem run -m package.train")
-    if python_arguments[0] in ("-I", "-E", "-S"):
-        raise UserError(f"with {python_arguments[0]} Python would not load the agent. Add agent.start() to the script")
+    for flag in itertools.takewhile(lambda word: re.fullmatch("-[bBdEiIOPqsSuv]+", word), python_arguments):
+        if set(flag) & set("EIS"):
+            raise UserError(f"with {flag} Python would not load the agent. Add agent.start() to the script")
     command, environment = [sys.executable, *python_arguments], _environment(args, python_arguments)
     if args.fail_on_growth:
         return _run_and_judge(command, environment)

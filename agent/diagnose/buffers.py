@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 TENSOR_OBJECT_BYTES = 400  # The Python object, its TensorImpl and its StorageImpl.
 _DEVICE_ROUNDING = 512
+_SPARSE_PARTS = {
+    "torch.sparse_coo": ("_values", "_indices"),
+    **dict.fromkeys(("torch.sparse_csr", "torch.sparse_bsr"), ("values", "crow_indices", "col_indices")),
+    **dict.fromkeys(("torch.sparse_csc", "torch.sparse_bsc"), ("values", "ccol_indices", "row_indices")),
+}
 
 
 class Buffer(NamedTuple):
@@ -29,12 +34,28 @@ class TensorReader:
             for name in ("layout", "device", "dtype", "shape", "grad", "grad_fn", "is_nested", "_python_dispatch")
         }
 
-    def is_plain(self, tensor: Any) -> bool:
-        """A wrapper such as DTensor has no memory of its own; what it wraps is among its attributes."""
-        get = self._get
-        return not get["_python_dispatch"](tensor) and get["layout"](tensor) is self._torch.strided
+    def buffers(self, tensor: Any) -> list[Buffer]:
+        grad = self._grad(tensor)
+        return self.own_buffers(tensor) + ([] if grad is None else self.own_buffers(grad))
 
-    def buffer(self, tensor: Any) -> Buffer | None:
+    def own_buffers(self, tensor: Any) -> list[Buffer]:
+        """A wrapper such as DTensor has no memory of its own; what it wraps is among its attributes."""
+        if self._get["_python_dispatch"](tensor):
+            return []
+        layout, parts = self._get["layout"](tensor), [tensor]
+        if layout is not self._torch.strided:
+            # Of a detached copy, or autograd would record the reads.
+            parts = [getattr(self.base, name)(self.base.detach(tensor)) for name in _SPARSE_PARTS.get(str(layout), ())]
+        return [buffer for part in parts if (buffer := self._buffer(part))]
+
+    def graph_behind(self, tensor: Any) -> Any:
+        """After `backward(create_graph=True)` a parameter holds one through its gradient."""
+        if self._get["_python_dispatch"](tensor):
+            return None
+        grad = self._grad(tensor)
+        return self._grad_fn(tensor if grad is None else grad)
+
+    def _buffer(self, tensor: Any) -> Buffer | None:
         device = self._get["device"](tensor)
         if device.type not in ("cpu", "cuda", "xpu", "mps") or self._get["is_nested"](tensor):
             return None
@@ -53,12 +74,12 @@ class TensorReader:
             count, visible = (-(-figure // _DEVICE_ROUNDING) * _DEVICE_ROUNDING for figure in (count, visible))
         return Buffer(pool, cause, address, count, visible, shape, str(dtype).removeprefix("torch."))
 
-    def grad_fn(self, tensor: Any) -> Any:
+    def _grad_fn(self, tensor: Any) -> Any:
         # A view's grad_fn is rebuilt when read, under a lock; its base has the same graph behind it.
         base = vars(self.base)["_base"].__get__(tensor)
         return self._get["grad_fn"](tensor if base is None else base)
 
-    def grad(self, tensor: Any) -> Any:
+    def _grad(self, tensor: Any) -> Any:
         is_leaf = vars(self.base)["_base"].__get__(tensor) is None and self._get["grad_fn"](tensor) is None
         return self._get["grad"](tensor) if is_leaf else None  # Asking any other tensor warns.
 

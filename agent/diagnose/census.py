@@ -1,6 +1,7 @@
 """Takes a census of what the job's variables hold, in slices of a few milliseconds."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterable
 from types import FrameType
@@ -11,24 +12,32 @@ from . import scopes
 from .frames import stack_of, top_frames
 from .ledger import Census
 from .moments import SLICE_SECONDS, Moment, moment
+from .unreached import UNREACHED, generations_to_scan, unreached_scopes
 from .walk import AUTOGRAD, PLAIN, Steps, Visited, Walk
 
-# Which library modules to walk as well, by name; for `scopes.UNREACHED`, whether to look for garbage.
+# Which library modules to walk as well, by name; for UNREACHED, whether to look for garbage.
 Deep = Callable[[str], bool] | None
 _MODULES_IN_A_STEP = 100
 
 
 class _Taker:
-    def __init__(self, seconds: float, patience: float, should_stop: Callable[[], bool], job_is_stopped: bool) -> None:
+    def __init__(
+        self,
+        seconds: float,
+        patience: float,
+        should_stop: Callable[[], bool],
+        failed_frames: list[FrameType],
+        spare_bytes: float,
+    ) -> None:
         self.census = Census(time.monotonic())
-        self.visited = Visited(loaded_torch())
+        self.visited = Visited(loaded_torch(), spare_bytes)
         self.walks: list[Walk] = []  # The one under way, and those whose graphs are still to be measured.
         self._deadline = self.census.clock + seconds
         self._patience = patience
         self._should_stop = should_stop
-        self._job_is_stopped = job_is_stopped
+        self._failed_frames = failed_frames
         self._need, self._needed_since = PLAIN, 0.0
-        self._met_tensor = True  # Only then is the job parked for the next slice.
+        self._met_tensor = True  # Only then does the next slice wait for the job to be parked.
 
     def walk_all(self, some: Iterable[scopes.Scope | None]) -> Steps:
         for scope in some:
@@ -50,11 +59,11 @@ class _Taker:
             self._need = next(steps)
             while time.monotonic() < self._deadline and not self._should_stop():
                 began, wants_tensors, self._met_tensor = time.thread_time(), self._met_tensor, self._need != PLAIN
-                with moment(self._job_is_stopped, wants_tensors) as now:
+                with moment(bool(self._failed_frames), wants_tensors) as now:
                     self._run_slice(steps, now)
                 cost = time.thread_time() - began
                 self.census.longest_slice = max(self.census.longest_slice, cost)
-                time.sleep(0 if self._job_is_stopped else max(cost, SLICE_SECONDS / 4))
+                time.sleep(0 if self._failed_frames else max(cost, SLICE_SECONDS / 4))
             self.census.is_cut_short = True
 
     def _run_slice(self, steps: Steps, now: Moment) -> None:
@@ -81,6 +90,7 @@ class _Taker:
 
 
 def _steps(taker: _Taker, deep: Deep, finished: list[FrameType]) -> Steps:
+    yield PLAIN
     namespaces, visited = scopes.module_namespaces(), taker.visited
     # Modules and running frames are scopes of their own, not something that another object holds.
     visited.ids.update(map(id, namespaces), (id(frame) for top in top_frames().values() for frame in stack_of(top)))
@@ -91,9 +101,8 @@ def _steps(taker: _Taker, deep: Deep, finished: list[FrameType]) -> Steps:
     taker.census.job_files = scopes.job_files(own)
     yield from taker.walk_all(scopes.job_scopes(own, finished))
     taker.census.is_truncated = visited.is_truncated
-    if generations := scopes.generations_to_scan(bool(deep and deep(scopes.UNREACHED))):
-        with contextlib.closing(scopes.unreached_scopes(generations, visited.is_known)) as unreached:
-            yield from taker.walk_all(unreached)
+    if generations := generations_to_scan(bool(deep and deep(UNREACHED))):
+        yield from taker.walk_all(unreached_scopes(generations, visited.is_known))
     if deep:
         yield from taker.walk_all(scopes.library_scopes(namespaces, deep))
     for walk in taker.walks:
@@ -106,16 +115,20 @@ def take_census(
     should_stop: Callable[[], bool],
     deep: Deep = None,
     failed_frames: list[FrameType] | None = None,
+    spare_bytes: float = math.inf,
 ) -> Census:
     """Waits up to `patience` for a safe moment before it leaves a tensor unread.
 
-    `failed_frames` are those of a failed allocation, whose thread waits.
+    `failed_frames` are those of a failed allocation, whose thread waits until the list is emptied.
+    `spare_bytes` is the room that the fullest device has above the job's peaks.
     """
     cpu, torch = time.thread_time(), loaded_torch()
-    taker = _Taker(seconds, patience, should_stop, job_is_stopped=failed_frames is not None)
+    taker = _Taker(seconds, patience, should_stop, failed_frames or [], spare_bytes)
     steps = _steps(taker, deep, failed_frames or [])
     with torch._C.DisableTorchFunction() if torch else contextlib.nullcontext(), contextlib.closing(steps):
         taker.run(steps)
+    if taker.visited.graphs:
+        taker.visited.graphs.close()
     for walk in taker.walks:
         taker.file(walk)
     taker.census.unread_tensors = taker.visited.unread_tensors

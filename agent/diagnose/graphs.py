@@ -14,6 +14,7 @@ NODE_BYTES = 600
 _NODES_IN_A_CENSUS = 10_000
 _NODES_SIZED = 1500
 _NODES_TRACED_BACK = 3000
+_UNSEEN = 8  # A graph may hold this many times what has been sized of it.
 _ACCUMULATOR = 2**64 - 1  # The sequence number of a parameter's node.
 
 # It yields before each read, and goes on only in a safe moment. It gives bytes by pool, and the count of nodes.
@@ -32,7 +33,10 @@ def _earlier(node: Any) -> list[tuple[int, Any]]:
 
 
 class GraphMeter:
-    def __init__(self, tensors: TensorReader, is_new: Callable[[Buffer], bool]) -> None:
+    def __init__(self, tensors: TensorReader, is_new: Callable[[Buffer], bool], spare_bytes: float) -> None:
+        self.sized_so_far: tuple[dict[str, float], float] = {}, 0
+        self._measuring: Measuring | None = None
+        self._spare_bytes = spare_bytes
         self._tensors = tensors
         self._is_new = is_new
         self._visited: set[int] = set()
@@ -42,7 +46,21 @@ class GraphMeter:
     def is_spent(self) -> bool:
         return self._budget <= 0
 
-    def measure(self, root: Any) -> Measuring:
+    def begin(self, root: Any) -> Measuring:
+        self.sized_so_far, self._measuring = ({}, 0), self._measure(root)
+        return self._measuring
+
+    def let_go(self) -> None:
+        """A graph is held from slice to slice, unless the job could run out for that after dropping it."""
+        on_devices = sum(count for pool, count in self.sized_so_far[0].items() if pool != "host")
+        if on_devices * _UNSEEN > self._spare_bytes:
+            self.close()
+
+    def close(self) -> None:
+        if self._measuring:
+            self._measuring.close()
+
+    def _measure(self, root: Any) -> Measuring:
         newest = root._sequence_nr()
         frontier, reached, nodes = [(-newest, 0, root)], newest, 0
         totals: dict[str, float] = {}
@@ -53,6 +71,7 @@ class GraphMeter:
             yield
             number, _, node = heapq.heappop(frontier)
             reached, nodes, self._budget = -number, nodes + 1, self._budget - 1
+            self.sized_so_far = totals, nodes
             for earlier_number, earlier in _earlier(node):
                 if earlier_number not in self._visited:
                     self._visited.add(earlier_number)
@@ -91,5 +110,6 @@ class GraphMeter:
             packed = [getattr(entry, "data", None) for entry in (saved if type(saved) is tuple else (saved,))]
         except RuntimeError:  # Freed by the backward pass.
             return []
-        tensors = [t for t in packed if issubclass(type(t), self._tensors.base) and self._tensors.is_plain(t)]
-        return [buffer for tensor in tensors if (buffer := self._tensors.buffer(tensor))]
+        return [
+            buffer for t in packed if issubclass(type(t), self._tensors.base) for buffer in self._tensors.own_buffers(t)
+        ]

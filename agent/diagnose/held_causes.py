@@ -7,7 +7,7 @@ from .evidence import Evidence, Trend, finding
 from .holders import Held, growing
 from .kept_at import kept_at
 from .ledger import ANY_TENSOR, Entry
-from .scopes import collector_is_idle
+from .unreached import collector_is_idle
 
 _ADVICE = {
     "tensors": "reducing each result as you go, or clearing or bounding the container.",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..exporters.pacing import breathe
 from .ledger import ANY_TENSOR, Census, Entry, Kind, Path, Tally
 from .references import CLOSURE, ITEM
-from .scopes import UNREACHED
+from .unreached import UNREACHED
 from .walk import MAX_DEPTH
 
 _NO_ENTRY, _NO_TALLY = Entry(), Tally()

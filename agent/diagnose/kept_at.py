@@ -38,7 +38,8 @@ def _pattern(held: Held) -> tuple[str, re.Pattern[str]] | None:
     key = re.fullmatch(r"\['(\w+)'\]", held.path[-1])
     target = (r"\." if is_attribute else r"\b") + name + (rf"\[[\"']{key[1]}[\"']\]" if key else "")
     return name, re.compile(
-        rf"{target}(\[.*\])?(\.({_ADDERS})\(|\s*[+|]=)|{target}\[.*\]\s*=(?!=)|{target}\s*=(?!=).*\b{name}\b(?!\s*=)"
+        rf"{target}(\[.*\])?(\.({_ADDERS})\(|\s*[+|]=)|{target}\[.*\]\s*=(?!=)"
+        rf"|^[\w.]*{target}\s*=(?!=).*\b{name}\b(?!\s*=)"
         rf"|heappush\([\w.]*{target}"
     )
 

@@ -30,13 +30,13 @@ Steps = Generator[int, bool, None]
 class Visited:
     """What the walks of one census share, so that each object and each storage counts once."""
 
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, spare_bytes: float) -> None:
         self.ids: set[int] = set()
         self.sampled_classes: set[int] = set()
         self.unread_tensors = 0
         self.is_truncated = False
         self.tensors = TensorReader(torch) if torch else None
-        self.graphs = GraphMeter(self.tensors, self.claim) if self.tensors else None
+        self.graphs = GraphMeter(self.tensors, self.claim, spare_bytes) if self.tensors else None
         self.ndarray = array_class()
         self._layouts: dict[int, Layout] = {}
         self._storages: set[int] = set()
@@ -76,6 +76,8 @@ class Walk:
     def let_go(self) -> None:
         self._objects.clear()
         self._contents.clear()
+        if self._visited.graphs:
+            self._visited.graphs.let_go()
 
     def steps(self) -> Steps:
         while self._waiting:
@@ -100,7 +102,7 @@ class Walk:
                     while measuring is not None and (next(measuring) or (yield AUTOGRAD)):
                         pass
                 except StopIteration as finished:
-                    measured.append(finished.value)
+                    measured.append(finished.value or self._visited.graphs.sized_so_far)
             if measured:
                 self._book_graphs(entry, measured, sum(self._weights[node] for node in nodes))
 
@@ -110,8 +112,8 @@ class Walk:
 
     def _begin_graph(self, node: int) -> Any:
         tensors, graphs = self._visited.tensors, self._visited.graphs
-        root = tensors.grad_fn(self._object(node)) if tensors and self._is_tensor(node) else None
-        return graphs.measure(root) if graphs and root is not None else None
+        root = tensors.graph_behind(self._object(node)) if tensors and self._is_tensor(node) else None
+        return graphs.begin(root) if graphs and root is not None else None
 
     @staticmethod
     def _book_graphs(entry: Entry, measured: list[tuple[dict[str, float], float]], count: float) -> None:
@@ -182,11 +184,10 @@ class Walk:
         entry.tally(ANY_TENSOR).count += weight
         if not may_read:
             self._visited.unread_tensors += 1
-        elif tensors.is_plain(tensor):
-            buffer, has_graph, grad = tensors.buffer(tensor), tensors.grad_fn(tensor) is not None, tensors.grad(tensor)
-            grad_buffer = tensors.buffer(grad) if grad is not None and tensors.is_plain(grad) else None
-            self._book(buffer, node)
-            self._book(grad_buffer, node)
+        else:
+            buffers, has_graph = tensors.buffers(tensor), tensors.graph_behind(tensor) is not None
+            for buffer in buffers:
+                self._book(buffer, node)
             entry.tally(Kind("host", "tensors")).bytes += TENSOR_OBJECT_BYTES * weight
             if has_graph:
                 self._with_graphs.setdefault(entry, []).append(node)

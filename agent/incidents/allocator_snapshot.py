@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -13,26 +14,38 @@ from ..torch_hooks import loaded_torch
 from .recorder import Spells, shared
 
 Snapshot = dict[str, Any]
+_MANY_OBJECTS = 1_000_003
+
+
+class _LazyModules(set[str]):
+    """torch's lazy submodules, without `_inductor` for the thread that made this."""
+
+    def __init__(self, names: set[str]) -> None:
+        super().__init__(names)
+        self._thread = threading.get_ident()
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) and (name != "_inductor" or threading.get_ident() != self._thread)
 
 
 @contextlib.contextmanager
 def _without_side_effects(torch: Any) -> Iterator[None]:
-    """Else the collector's passes are most of the pause, and the first snapshot imports torch._inductor (2-4 s)."""
-    lazy: set[str] = getattr(torch, "_lazy_modules", set())
-    hides_inductor = "_inductor" in lazy and "torch._inductor" not in sys.modules
-    was_collecting = gc.isenabled()
+    """Else the collector's passes are most of the pause, and the first snapshot imports torch._inductor (2-4 s).
+
+    The job may run meanwhile. So the collector is put off rather than disabled, which would undo a `gc.disable()`.
+    """
+    lazy, thresholds = vars(torch).get("_lazy_modules"), gc.get_threshold()
     with no_fork():
-        time.sleep(0.001)  # Just after it gets the GIL a thread keeps it, so the job does not run in between.
         try:
-            gc.disable()
-            if hides_inductor:
-                lazy.discard("_inductor")
+            gc.set_threshold(_MANY_OBJECTS)
+            if lazy is not None:
+                torch._lazy_modules = _LazyModules(lazy)
             yield
         finally:
-            if hides_inductor:
-                lazy.add("_inductor")
-            if was_collecting:
-                gc.enable()
+            if lazy is not None:
+                torch._lazy_modules = lazy
+            if gc.get_threshold()[0] == _MANY_OBJECTS:
+                gc.set_threshold(thresholds[0])
 
 
 def _read(torch: Any, ring_is_short: bool, wants_events: bool) -> Snapshot | None:

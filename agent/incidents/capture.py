@@ -43,7 +43,7 @@ def _pool_name(wanted: str | None, pools: dict[str, Pool]) -> str:
 
 
 def _failed_at(request: Request) -> Site | None:
-    frames = reversed(request.failure.frames) if request.failure else ()
+    frames = request.failure.frames[::-1] if request.failure else ()
     return job_site({"filename": f.f_code.co_filename, "line": f.f_lineno, "name": f.f_code.co_name} for f in frames)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..config import Config
-from ..exporters.model import Finding, Growth, Incident, Pool
+from ..exporters.model import Finding, Growth, Incident, Sample
 from ..exporters.pacing import breathe, paced
 from ..flight.history import History
 from ..guard import drop, no_fork, warn, warn_once
@@ -46,7 +46,7 @@ class Desk:
         history: History,
         spells: Spells,
         folder: str | None,
-        latest_pool: Callable[[str], Pool | None],
+        latest: Callable[[], Sample],
     ) -> None:
         # These three are replaced, never changed, since the sampler reads them.
         self.counts: dict[str, int] = {}
@@ -54,7 +54,7 @@ class Desk:
         self.findings: dict[str, Finding] = {}
         self._config, self._identity, self._lanes, self._folder = config, identity, lanes, folder
         self._parts = sampler, history, spells
-        self._latest_pool = latest_pool
+        self._latest = latest
         self._loaded: tuple[Job, Store] | None = None
         self._hurry_from = math.inf
         self._investigators: dict[str, Lane] = {}
@@ -65,7 +65,10 @@ class Desk:
     def out_of_memory(self, failure: Failure) -> None:
         """Holds the job's thread, and so its tensors, until the incident is on disk."""
         self.latest_times = self.latest_times | {"oom": time.time()}
-        self.queue.submit(Request("oom", failure.pool, failure=failure)).done.wait(_OOM_WAIT_SECONDS)
+        try:
+            self.queue.submit(Request("oom", failure.pool, failure=failure)).done.wait(_OOM_WAIT_SECONDS)
+        finally:
+            failure.frames.clear()  # A census that is still under way must know that the job runs again.
 
     def investigate(self, name: str) -> None:
         if name not in self._investigators:
@@ -107,13 +110,13 @@ class Desk:
 
             if self._loaded is None:
                 config = self._config
-                inspector = Inspector(config.diagnose, self._folder, lambda: self._latest_pool("host"))
+                inspector = Inspector(config.diagnose, self._folder, self._latest)
                 job = Job(config, self._identity, *self._parts, inspector, self._must_hurry)
                 self._loaded = job, Store(config.dir, config.max_incidents, config.max_disk)
         return self._loaded
 
     def _growth(self, name: str) -> Growth | None:
-        pool = self._latest_pool(name)
+        pool = self._latest()["pools"].get(name)
         return pool.get("growth") if pool else None
 
     @paced()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 import time
@@ -11,7 +12,7 @@ from types import FrameType
 from ..diagnose.census import Deep, take_census
 from ..diagnose.ledger import Census
 from ..diagnose.malloc import HeapMeter
-from ..exporters.model import Pool
+from ..exporters.model import Sample
 from ..exporters.units import size
 from ..guard import contained
 from ..locks import locked
@@ -23,11 +24,11 @@ _BACKOFF = 100
 
 
 class Inspector:
-    def __init__(self, diagnose: bool, folder: str | None, host_pool: Callable[[], Pool | None]) -> None:
+    def __init__(self, diagnose: bool, folder: str | None, latest: Callable[[], Sample]) -> None:
         self.heap = HeapMeter()
         self._diagnose = diagnose
         self._folder = folder
-        self._host_pool = host_pool
+        self._latest = latest
         self._turn = threading.Lock()
         self._not_before = 0.0
 
@@ -40,7 +41,7 @@ class Inspector:
                 held.callback(self._turn.release)
                 if self._folder:
                     is_ours = held.enter_context(locked(os.path.join(self._folder, "capture.lock"), seconds))
-            pool = self._host_pool()
+            pool = self._latest()["pools"].get("host")
             room = max(pool["limit"] - pool["used"], 0) if pool and "limit" in pool else _ROOM_NEEDED
             if not is_ours:
                 notes.append("Another capture on this node took too long, so this incident holds the metrics alone.")
@@ -63,10 +64,23 @@ class Inspector:
         if time.monotonic() < self._not_before and not is_asked_for:
             notes.append("The last census was slow, so none was taken this time.")
             return None
-        take = functools.partial(take_census, should_stop=should_stop, deep=deep, failed_frames=failed_frames)
+        take = functools.partial(
+            take_census,
+            should_stop=should_stop,
+            deep=deep,
+            failed_frames=failed_frames,
+            spare_bytes=self._spare_bytes(),
+        )
         with contained("the census"):
             census = take(2, 0.2) if failed_frames is not None else take(30 if deep else 10, patience)
             if census.cpu_seconds > _SLOW_CENSUS_SECONDS or census.longest_slice > 4 * _SLOW_SLICE_SECONDS:
                 self._not_before = time.monotonic() + _BACKOFF * census.cpu_seconds
             return census
         return None
+
+    def _spare_bytes(self) -> float:
+        sample, spares = self._latest(), [math.inf]
+        for name, gauges in sample["devices"].items():
+            if (pool := sample["pools"].get(name)) and "limit" in pool:
+                spares.append(pool["limit"] - pool["used"] - gauges.get("peak", 0) + gauges.get("allocated", 0))
+        return max(min(spares), 0)

@@ -10,7 +10,7 @@ from ..diagnose.evidence import Evidence, Trend, part_shares
 from ..diagnose.held_causes import could_hold
 from ..diagnose.ledger import Census
 from ..diagnose.malloc import Heap
-from ..diagnose.scopes import LOOP, UNREACHED
+from ..diagnose.unreached import LOOP, UNREACHED
 from ..exporters.model import Growth, Site
 from ..exporters.sites import live_sites, site_key
 from ..guard import contained

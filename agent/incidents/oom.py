@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ..guard import contained, drop
 from ..torch_hooks import missing
 
-_UNITS = {"bytes": 1, "KiB": 2**10, "KB": 2**10, "MiB": 2**20, "MB": 2**20, "GiB": 2**30, "GB": 2**30, "TiB": 2**40}
+_UNITS = {"bytes": 1, "KiB": 2**10, "KB": 2**10, "MiB": 2**20, "MB": 2**20, "GiB": 2**30, "GB": 2**30}
+_UNITS |= {"TiB": 2**40, "PiB": 2**50, "EiB": 2**60}
 
 
 class Failure(NamedTuple):
@@ -56,8 +57,10 @@ def failure_in(error: BaseException | None) -> Failure | None:
             break
         frames += _traceback_frames(error.__traceback__)
         message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
+        if isinstance(error, MemoryError) and type(error).__module__.startswith("numpy"):
+            message = str(error)
         if pool := _pool_of(error, message):
-            size = re.search(rf"(?:ried to allocate|buffer size:) ([\d.]+) ({'|'.join(_UNITS)})", message)
+            size = re.search(rf"(?:(?:ried|nable) to allocate|buffer size:) ([\d.]+) ({'|'.join(_UNITS)})", message)
             return Failure(pool, int(float(size[1]) * _UNITS[size[2]]) if size else None, None, frames)
         error = error.__cause__ or error.__context__
     return None
@@ -67,7 +70,7 @@ class OomHooks:
     def __init__(self, cooldown: float, capture: Callable[[Failure], object]) -> None:
         self._cooldown = cooldown
         self._capture = capture
-        self._captured_at: dict[int, float] = {}
+        self._captured_at: dict[str, float] = {}
         self._latest_was_captured = False
         self._is_on = True
         self.was_fatal = False
@@ -94,20 +97,29 @@ class OomHooks:
             threading.excepthook = self._previous_thread_hook
 
     def observed(self, device: int, requested: int, free: int) -> None:
-        last = self._captured_at.get(device)
-        self._latest_was_captured = last is None or time.monotonic() - last >= self._cooldown
-        if not self._latest_was_captured:
-            return drop("cooldown")
-        self._captured_at[device] = time.monotonic()
-        self._capture(Failure(f"cuda:{device}", requested, free, _current_frames()))
+        self._latest_was_captured = self._is_due(f"cuda:{device}")
+        if self._latest_was_captured:
+            self._capture(Failure(f"cuda:{device}", requested, free, _current_frames()))
 
-    def uncaught(self, error: BaseException | None) -> None:
+    def uncaught(self, error: BaseException | None, ends_job: bool = True) -> None:
         """An OOM that ends the job is captured even within the cooldown of one that it caught."""
         with contained("capturing an OOM"):
             failure = failure_in(error) if self._is_on else None
-            self.was_fatal = self.was_fatal or failure is not None
-            if failure and not (failure.pool.startswith("cuda") and self._latest_was_captured):
+            if failure is None:
+                return
+            self.was_fatal = self.was_fatal or ends_job
+            # Only the allocator's errors give a size, and only they are observed.
+            is_captured = failure.pool.startswith("cuda") and failure.requested and self._latest_was_captured
+            if not is_captured and (ends_job or self._is_due(f"a thread on {failure.pool}")):
                 self._capture(failure)
+
+    def _is_due(self, key: str) -> bool:
+        last = self._captured_at.get(key)
+        if last is not None and time.monotonic() - last < self._cooldown:
+            drop("cooldown")
+            return False
+        self._captured_at[key] = time.monotonic()
+        return True
 
     def _hook(self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         try:
@@ -119,7 +131,7 @@ class OomHooks:
         try:
             self._previous_thread_hook(arguments)
         finally:
-            self.uncaught(arguments.exc_value)
+            self.uncaught(arguments.exc_value, ends_job=False)
 
 
 _listener: OomHooks | None = None

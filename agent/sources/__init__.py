@@ -3,7 +3,7 @@
 import time
 from typing import Generic, Protocol, TypeVar
 
-from ..guard import warn_once
+from ..guard import is_from_signal_handler, warn_once
 
 HUNG_SECONDS = 10
 R = TypeVar("R")
@@ -31,9 +31,12 @@ class Watched(Generic[R]):
         try:
             self._reading, self._failed = self.source.read(), False
         except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             self._reading, self._failed = None, True
             self._warn(f"failed ({type(error).__name__}: {error})")
-        self._began = None
+        finally:
+            self._began = None
         self.reads += 1
 
     def latest(self, now: float, health: dict[str, int]) -> R | None:

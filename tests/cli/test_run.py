@@ -111,3 +111,21 @@ def test_mistakes_are_named(jobs, arguments, message):
     stderr = jobs.torchmem("run", *arguments).finish(2).stderr
     assert message in stderr
     assert "Traceback" not in stderr
+
+
+def test_the_scripts_own_start_and_stop_have_the_last_word(jobs):
+    source = """
+        import agent, probe, threading, torch
+        agent.start(on_incident=lambda incident: probe.tell("called", incident["trigger"]))
+        agent.snapshot()
+        agent.stop()
+        torch.ones(1, device="cuda")
+        probe.tell("after", agent.snapshot() is None)
+    """
+    job = jobs.torchmem("run", jobs.write(source), gpu=True).finish()
+    assert (job.told("called"), job.told("after")) == ("manual", True)
+
+
+@pytest.mark.parametrize("flags", [["-u", "-I"], ["-uE"]])
+def test_a_flag_that_would_leave_the_agent_out_is_refused(jobs, flags):
+    assert "would not load the agent" in jobs.torchmem("run", *flags, "-c", "pass").finish(2).stderr

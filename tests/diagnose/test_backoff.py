@@ -4,6 +4,7 @@ import types
 from agent.diagnose.ledger import Census
 from agent.diagnose.malloc import HeapMeter
 from agent.incidents import inspector
+from tests.support.flights import sample
 
 
 def test_a_slow_mallinfo2_is_asked_once_and_then_left_alone():
@@ -24,7 +25,7 @@ def test_after_a_slow_census_only_one_that_is_asked_for_is_taken(monkeypatch):
     slow = Census(0)
     slow.cpu_seconds = 5
     monkeypatch.setattr(inspector, "take_census", lambda *_, **__: slow)
-    looker, notes = inspector.Inspector(True, None, lambda: None), []
+    looker, notes = inspector.Inspector(True, None, lambda: sample(0)), []
     assert looker.census(notes, bool) is slow
     assert looker.census(notes, bool) is None
     assert "was slow" in notes[0]

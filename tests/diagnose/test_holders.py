@@ -50,6 +50,10 @@ HOLDING = """
     slices = [mib()[0, :8] for _ in range(13)]
     pairs = {number: {"first": (one := torch.ones(2**12)), "again": [one, one[1:]]} for number in range(2048)}
     table = mib(14)
+    sparse = [torch.ones(2**18).to_sparse() for _ in range(6)]
+    compressed = torch.ones(512, 512).to_sparse_csr().clone()
+    learner = torch.ones(2**18, requires_grad=True)
+    (learner.exp().exp().exp().exp() * learner).sum().backward(create_graph=True)
     rows = [Metric([table[0]]) for _ in range(5000)]
     model = torch.nn.Sequential(torch.nn.Linear(2048, 2048, bias=False))
     optimizer = torch.optim.SGD(model.parameters())
@@ -91,12 +95,19 @@ def holders(tmp_path_factory):
         ("train.whole", 12, 1),
         ("train.slices", 13, 13),
         ("train.table", 14, 1),
+        ("train.sparse", 18, 12),
+        ("train.compressed", 3, 3),
         ("train.model", 16, 1),
         ("a loop over itertools.cycle", 6, 6),
     ],
 )
 def test_each_kind_of_reference_is_followed(holders, path, mib, count):
     assert (round(holders[path]["bytes"] / MIB), holders[path]["count"]) == (mib, count)
+
+
+@pytest.mark.xdist_group("holders")
+def test_the_graph_behind_a_gradient_is_found(holders):
+    assert holders["train.learner"]["cause"] == "autograd_graph"
 
 
 @pytest.mark.xdist_group("holders")
@@ -128,6 +139,18 @@ def test_a_finding_gives_the_views_the_lines_and_the_shape(jobs):
     assert (finding["site"]["line"], finding["kept_at"]["line"]) == (5, 6)
     assert "64 times" in finding["summary"]
     assert ".clone()" in finding["advice"]
+
+
+def test_a_default_argument_of_that_name_is_not_where_it_is_kept(jobs):
+    job = jobs.run("""
+        import agent, torch
+        agent.start()
+        total = torch.ones(1)
+        scale = lambda total=2: total * 2
+        total = torch.cat([total, torch.ones(2**25)])
+        agent.snapshot()
+    """)
+    assert job.incidents()[0]["findings"][0]["kept_at"]["line"] == 5
 
 
 def test_a_container_of_five_million_is_sampled(jobs):

@@ -153,6 +153,28 @@ def test_none_of_the_jobs_code_runs(jobs):
     assert "train.subclass" in job.told("held")
 
 
+@pytest.mark.parametrize("collector", ["gc.enable()", "gc.disable()"])
+@pytest.mark.parametrize("work", ["time.sleep(0.002)", "torch.ones(200, 200) @ torch.ones(200, 200)"])
+def test_a_job_with_room_for_one_batch_never_runs_out(jobs, collector, work):
+    job = jobs.run(
+        CENSUSES
+        + f"""
+    import time
+    class Batch:
+        def __init__(self, count):
+            self.data = torch.empty(count, dtype=torch.uint8, device="cuda")
+    model, index = torch.nn.Sequential(*[torch.nn.Linear(8, 8) for _ in range(50)]), [Batch(1) for _ in range(3000)]
+    def step():
+        batch = Batch(5 * 2**30)
+        {work}
+    {collector}
+    probe.tell("taken", len(during_censuses(step, count=15)))
+    """,
+        gpu="simulated",
+    )
+    assert job.told("taken") == 15
+
+
 @pytest.mark.parametrize("trigger", ["snapshot", "oom"])
 def test_no_tensor_is_kept_alive_with_the_collector_off(jobs, trigger):
     job = jobs.run(

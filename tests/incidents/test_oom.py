@@ -120,3 +120,49 @@ def test_other_exceptions_are_no_oom_unless_one_caused_them():
     assert failure_in(error) is None
     error.__cause__ = MemoryError()
     assert failure_in(error).pool == "host"
+
+
+def test_an_oom_that_ends_a_spawned_rank_ignores_the_cooldown(jobs):
+    job = jobs.run(
+        """
+        import agent, contextlib, torch
+        def run(rank):
+            agent.start()
+            with contextlib.suppress(torch.cuda.OutOfMemoryError):
+                torch.empty(2**42, device="cuda")
+            kept = []
+            while True: kept.append(torch.empty(2**28, device="cuda"))
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(run)
+        """,
+        status=1,
+        gpu=True,
+    )
+    assert [incident["findings"][0]["holder"] for incident in job.incidents()] == [None, "train.run: kept"]
+
+
+def test_the_drivers_own_oom_is_captured_after_one_of_the_allocator(jobs):
+    job = jobs.run(
+        """
+        import agent, contextlib, torch
+        agent.start()
+        with contextlib.suppress(torch.cuda.OutOfMemoryError):
+            torch.empty(2**42, device="cuda")
+        raise RuntimeError("CUDA error: out of memory")
+        """,
+        status=1,
+        gpu=True,
+    )
+    assert len(job.incidents("oom")) == 2
+
+
+def test_threads_that_fail_keep_to_the_cooldown_and_do_not_end_the_job(jobs):
+    job = jobs.run("""
+        import agent, numpy, threading
+        agent.start(textfile="metrics")
+        for _ in range(5):
+            (thread := threading.Thread(target=numpy.empty, args=[2**47])).start()
+            thread.join()
+    """)
+    assert [incident["requested_bytes"] for incident in job.incidents()] == [2**50]
+    assert not list(jobs.folder.glob("metrics/*"))
