@@ -331,7 +331,7 @@ def test_the_job_may_import_inductor_and_stop_the_collector_during_a_snapshot(jo
         torch.cuda.memory._snapshot = lambda: (entered.set(), answered.wait(), take())[2]
         (asker := threading.Thread(target=agent.snapshot)).start()
         entered.wait()
-        seen = [gc.isenabled(), bool(torch._inductor.config)]
+        seen = [gc.isenabled(), bool(torch._inductor.compile)]
         gc.disable()
         answered.set()
         asker.join()

@@ -4,9 +4,8 @@ from ..exporters.model import Finding
 from ..exporters.sites import live_sites
 from ..exporters.units import counted, size
 from .evidence import Evidence, Trend, finding
-from .held_causes import growing_holders, held_finding, unread_holder
+from .held_causes import growing_graph, growing_holders, held_finding, unread_holder
 from .holders import Held, largest
-from .ledger import ANY_TENSOR
 
 WORTH_A_FINDING = 0.1
 _SMALLER_STEP = "a smaller batch or sequence, gradient accumulation, activation checkpointing, or a lower precision."
@@ -97,15 +96,15 @@ def fullness(evidence: Evidence, requested: int | None = None, free: int | None 
 
 def _growing_tensors(evidence: Evidence, trend: Trend, share: float) -> list[tuple[float, Finding]]:
     holders = [(held, part) for held, part in growing_holders(trend, evidence.name) if part >= WORTH_A_FINDING * share]
-    if not holders and (unread := unread_holder(trend)):
-        holders = [(unread, share)]
+    if not holders and (unsized := unread_holder(trend) or growing_graph(trend)):
+        holders = [(unsized, share)]
     site, risen = trend.sites[0][0] if trend.sites else None, trend.growth["bytes"] * share
     found = []
     for held, part in holders[:4]:
         named = held_finding(held, evidence, True)
         if len(holders) == 1:
             named["site"] = named["site"] or site
-        if held.kind == ANY_TENSOR:
+        if held.kind.pool != evidence.name:
             named["bytes"] = round(risen)
         found.append((share + part, named))
     if not found:

@@ -4,6 +4,7 @@ from ..exporters.model import Finding, Growth, Holder, Site
 from ..exporters.sites import by_site, by_stack, live_blocks
 from ..exporters.units import counted, size
 from .evidence import Evidence, Trend, finding
+from .graphs import NODE_BYTES
 from .holders import Held, growing
 from .kept_at import kept_at
 from .ledger import ANY_TENSOR, Entry
@@ -30,7 +31,8 @@ def _contents(held: Held) -> str:
         return f"{counted(tally.count, 'tensor')}, which could not be read safely"
     if held.kind.cause == "autograd_graph":
         graphs = "an autograd graph" if tally.count <= 1 else f"the autograd graphs of {counted(tally.count, 'tensor')}"
-        return f"{graphs}, about {counted(tally.nodes, 'node')} and {size(tally.bytes)}"
+        saves_bytes = tally.bytes > 1.01 * tally.nodes * NODE_BYTES or held.kind.pool != "host"
+        return f"{graphs}, about {counted(tally.nodes, 'node')}" + (f" and {size(tally.bytes)}" if saves_bytes else "")
     if example is None or tally.example_bytes < tally.bytes / 10:
         items = counted(held.length or tally.count, "item") if held.length or tally.count else "Python objects"
         return f"{items}, {size(tally.bytes)}"
@@ -113,6 +115,12 @@ def growing_holders(trend: Trend, pool: str) -> list[tuple[Held, float]]:
         if held.kind.pool == pool and held.tally.bytes >= _least_for_a_leak(trend.growth):
             found.append((held, min(held.per_second / rate, 4 * held.tally.bytes / max(risen, 1), 1)))
     return sorted(found, key=lambda entry: (-entry[1], -entry[0].per_second))
+
+
+def growing_graph(trend: Trend) -> Held | None:
+    """Older releases of torch do not show what a graph saved, so there it is seen by its nodes alone."""
+    grown = growing(trend.censuses) if len(trend.censuses) > 1 else []
+    return next((held for held in grown if held.kind.cause == "autograd_graph"), None)
 
 
 def growing_counts(trend: Trend) -> list[Held]:

@@ -4,11 +4,13 @@ import sys
 
 import pytest
 
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, needs_torch
 
 RUN = ROOT / "tests" / "cases" / "run.py"
 CASES = sorted(path for path in RUN.parent.glob("*.py") if path != RUN)
-LEAKING = [path for path in CASES if not path.name.startswith("healthy_")]
+MARKS = {"cuda_pinned_staging": needs_torch((2, 7), "does not count pinned memory")}
+ALL = [pytest.param(path, id=path.stem, marks=MARKS.get(path.stem, ())) for path in CASES]
+LEAKING = [case for case in ALL if not case.id.startswith("healthy_")]
 
 
 def judge(jobs, case, *flags):
@@ -20,12 +22,12 @@ def judge(jobs, case, *flags):
     assert f"{case.stem}: right" in job.stdout, job.stdout + job.stderr
 
 
-@pytest.mark.parametrize("case", LEAKING, ids=lambda path: path.stem)
+@pytest.mark.parametrize("case", LEAKING)
 def test_a_leak_is_named(jobs, case):
     judge(jobs, case, "--quick")
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("case", ALL)
 def test_a_job_is_judged_from_its_start(jobs, case):
     judge(jobs, case)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.jobs import Jobs
+from tests.support.programs import needs_torch
 
 MIB = 2**20
 HOLDING = """
@@ -106,6 +107,7 @@ def test_each_kind_of_reference_is_followed(holders, path, mib, count):
 
 
 @pytest.mark.xdist_group("holders")
+@needs_torch((2, 13), "does not show what a graph saved")
 def test_the_graph_behind_a_gradient_is_found(holders):
     assert holders["train.learner"]["cause"] == "autograd_graph"
 

@@ -1,6 +1,7 @@
 import json
 
 from agent.exporters.snapshot import decode
+from tests.support.programs import needs_torch
 
 PRELUDE = """
     import agent, probe
@@ -25,6 +26,7 @@ def snapshot_of(incident):
     return decode((incident["path"] / "snapshot.json.gz").read_bytes())
 
 
+@needs_torch((2, 9), "keeps the storage of a ring that was cleared")
 def test_auto_records_from_the_first_allocation_then_stops_and_frees_its_ring(jobs):
     job = run(
         jobs,
@@ -110,6 +112,7 @@ def test_the_job_may_start_a_smaller_recording_over_our_wrapped_ring(jobs):
     assert len(snapshot_of(job.incidents()[0])["device_traces"][0]) == 100
 
 
+@needs_torch((2, 11), "cannot leave the events out of a snapshot")
 def test_a_recording_from_before_start_is_used_and_left_alone(jobs):
     job = jobs.run(
         """

@@ -2,6 +2,7 @@ import pytest
 from probe import parse
 
 from tests.support.jobs import has_real_gpu
+from tests.support.programs import needs_torch
 
 MIB = 2**20
 HOLD = """
@@ -77,6 +78,7 @@ def test_only_used_devices_are_touched_and_nvml_is_matched_by_uuid(jobs):
     assert (job.told("contexts"), job.told("imported")) == ([0, 0, 1], False)
 
 
+@needs_torch((2, 7), "tells neither its fraction nor its pinned memory")
 def test_counters_survive_resets_and_the_limit_follows_the_fraction(jobs):
     job = jobs.run(
         """

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,12 @@ def missing(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def needs_torch(release, reason):
+    """A mark for what older releases cannot show."""
+    installed = tuple(map(int, metadata.version("torch").split(".")[:2]))
+    return pytest.mark.skipif(installed < release, reason=f"this torch {reason}")
 
 
 def require(*names):
