@@ -148,7 +148,7 @@ def _launch(handle: Handle) -> None:
 
 def _stop_at_exit() -> None:
     if running := _running():
-        running.uncaught(sys.exception())  # multiprocessing calls no excepthook, and comes here in its `finally`.
+        running.uncaught(sys.exception())  # multiprocessing calls no excepthook; on 3.11 it comes here unwinding.
     stop()
 
 

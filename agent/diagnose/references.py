@@ -10,6 +10,7 @@ import sys
 import types
 from collections import deque
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from typing import Any, NamedTuple
 
 from ..exporters.sites import origin
@@ -75,6 +76,8 @@ def function_name(code: types.CodeType, namespace: dict[str, Any], outer: bool =
 
 def namespace_name(namespace: dict[str, Any]) -> str:
     name, file = namespace.get("__name__"), namespace.get("__file__")
+    if file is None and type(loader := namespace.get("__loader__")) is SourceFileLoader:
+        file = loader.path  # Python removes a script's __file__ when it ends.
     if name in ("__main__", "__mp_main__") and type(file) is str and file.endswith(".py"):
         return file.replace("\\", "/").rpartition("/")[2].removesuffix(".py")
     return name if type(name) is str else "?"
