@@ -26,7 +26,7 @@ def snapshot_of(incident):
     return decode((incident["path"] / "snapshot.json.gz").read_bytes())
 
 
-@needs_torch((2, 9), "keeps the storage of a ring that was cleared")
+@needs_torch((2, 14), "may keep the storage of a ring that was cleared")
 def test_auto_records_from_the_first_allocation_then_stops_and_frees_its_ring(jobs):
     job = run(
         jobs,

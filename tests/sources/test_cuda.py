@@ -78,7 +78,7 @@ def test_only_used_devices_are_touched_and_nvml_is_matched_by_uuid(jobs):
     assert (job.told("contexts"), job.told("imported")) == ([0, 0, 1], False)
 
 
-@needs_torch((2, 7), "tells neither its fraction nor its pinned memory")
+@needs_torch((2, 10), "cannot safely be asked for its fraction while the job runs")
 def test_counters_survive_resets_and_the_limit_follows_the_fraction(jobs):
     job = jobs.run(
         """
