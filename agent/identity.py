@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 SCRIPT_VARIABLE = "_TORCHMEM_SCRIPT"  # From `torchmem run`, for the job and its children.
 _MAX_LABEL = 128
+_NO_ID = ("", "none", "ffffffff")  # torchrun's default, and that of a Ray worker without a job.
 # RANK comes first: under `srun torchrun` all of a node's workers share one SLURM_PROCID.
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 _RUN_VARIABLES = ("TORCHELASTIC_RUN_ID", "SLURM_JOB_ID", "RAY_JOB_ID", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid")
@@ -26,7 +27,7 @@ def _launcher_run(environ: Mapping[str, str]) -> str | None:
     known = dict(environ)
     if "SLURM_ARRAY_JOB_ID" in known and "SLURM_ARRAY_TASK_ID" in known:
         known["SLURM_JOB_ID"] = f"{known['SLURM_ARRAY_JOB_ID']}_{known['SLURM_ARRAY_TASK_ID']}"
-    return next((known[name] for name in _RUN_VARIABLES if known.get(name, "").lower() not in ("", "none")), None)
+    return next((known[name] for name in _RUN_VARIABLES if known.get(name, "").lower() not in _NO_ID), None)
 
 
 def _ray_run() -> str | None:

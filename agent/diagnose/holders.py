@@ -89,7 +89,10 @@ def _held(path: Path, kind: Kind, entry: Entry, per_second: float = 0) -> Held:
 
 def largest(census: Census) -> list[Held]:
     def is_container(entries: Entries) -> bool:
-        return entries[0].length > _FEW_ITEMS or entries[0].below.keys() == {ITEM}
+        length, below = entries[0].length, entries[0].below
+        if below.keys() != {ITEM}:
+            return length > _FEW_ITEMS
+        return length > 1 or below[ITEM].below.keys() <= {ITEM}  # A lone item's own attribute says more.
 
     found = [
         _held(path, kind, entries[0])

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from ..guard import no_fork
 from . import procfs
 
-# For each sample, so 0.1% of a core at the default interval. The first reading is free.
-_PSS_SECONDS_PER_SAMPLE = 0.001
+# Shares of a core: at the default interval, and at most at a shorter one. The first reading is free.
+_PSS_SHARE, _LARGEST_PSS_SHARE = 0.001, 0.05
 _BURST_SECONDS = 0.05
 _PSS_SLICE_SECONDS = 2
 
@@ -63,7 +63,7 @@ class ChildrenSource:
     remedy = "Check that /proc is mounted and readable."
 
     def __init__(self, interval: float) -> None:
-        self._budget = _PSS_SECONDS_PER_SAMPLE / min(interval, 1) ** 1.5
+        self._budget = min(_PSS_SHARE / min(interval, 1) ** 2.5, _LARGEST_PSS_SHARE)
         self._credit, self._credited_at = _BURST_SECONDS, time.monotonic()
         self._parents: dict[str, str] = {}
         self._offsets: dict[int, int] = {}  # What a child adds, less its anonymous pages.

@@ -98,7 +98,7 @@ def holders(tmp_path_factory):
         ("train.table", 14, 1),
         ("train.sparse", 18, 12),
         ("train.compressed", 3, 3),
-        ("train.model", 16, 1),
+        ("train.model[*].weight", 16, 1),
         ("a loop over itertools.cycle", 6, 6),
     ],
 )
