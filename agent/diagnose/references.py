@@ -93,7 +93,7 @@ def _ends(forwards: Any, backwards: Any, length: int, limit: int) -> list[object
 def _sample(base: type, container: Any, length: int, limit: int) -> list[object]:
     if base is list or base is tuple:
         stride = -(-length // limit) | 1  # Odd, so that alternating kinds of item are both seen.
-        return list(base.__getitem__(container, slice((length - 1) % stride, None, stride)))
+        return list(base.__getitem__(container, slice((length - 1) % stride, length, stride)))
     if base is deque:
         return _ends(deque.__iter__(container), deque.__reversed__(container), length, limit)
     return list(itertools.islice(base.__iter__(container), limit))  # type: ignore[attr-defined]
@@ -169,7 +169,8 @@ class Layout:
         written_in_c = any(_is_written_in_c(base) for base in mro[:-1])
         self._has_hidden_references = written_in_c and self._base is None
 
-    def read(self, obj: Any, limit: int, hidden_references: bool = True) -> Contents:
+    def read(self, obj: Any, limit: int, hidden_references: bool, first_length: int | None) -> Contents:
+        """With the length that a list had when it was first read, its sample is of the same places as then."""
         cls = self.cls
         if cls is types.FunctionType:
             return _function(obj)
@@ -180,9 +181,9 @@ class Layout:
             return contents._replace(items=_unnamed(obj, contents.named, limit)[0])
         if issubclass(cls, type):
             return Contents(attributes(class_dict(obj)) if is_job_class(obj) else {}, [], file=file_of(obj))
-        return self._instance(obj, limit, hidden_references)
+        return self._instance(obj, limit, hidden_references, first_length)
 
-    def _instance(self, obj: Any, limit: int, hidden_references: bool) -> Contents:
+    def _instance(self, obj: Any, limit: int, hidden_references: bool, first_length: int | None) -> Contents:
         size = 16 + (self._sizer(obj) if self._sizer else _basic_size(self.cls))
         namespace = self._namespace.__get__(obj) if self._namespace else None
         named = attributes(namespace) if type(namespace) is dict else {}
@@ -197,7 +198,7 @@ class Layout:
         if self._base is dict:
             (items, weight), length = _mapping(obj, limit, named), dict.__len__(obj)
         elif self._base is not None and (length := self._base.__len__(obj)):
-            items = _sample(self._base, obj, length, limit)
+            items = _sample(self._base, obj, first_length or length, limit)
             weight = length / max(len(items), 1)
         elif self._has_hidden_references and hidden_references:
             items, length = _unnamed(obj, named | {"": namespace}, limit)

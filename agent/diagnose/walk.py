@@ -66,6 +66,7 @@ class Walk:
         self._places: list[str | int] = [0]
         self._entries = [self.root]
         self._waiting, self._is_done, self._in_module = deque([0]), bytearray(1), bytearray(1)
+        self._lengths: dict[int, int] = {}
         self._weighted: dict[int, int] = {}
         self._weighted_storages: dict[int, int] = {}
         self._with_graphs: dict[Entry, list[int]] = {}
@@ -160,7 +161,7 @@ class Walk:
         if obj is _GONE or layout.is_opaque:
             return _NOTHING
         # Asking the collector about a tensor would read its autograd state.
-        contents = layout.read(obj, limit, hidden_references=not self._is_tensor(node))
+        contents = layout.read(obj, limit, not self._is_tensor(node), self._lengths.get(node))
         if self._visited.ndarray and issubclass(type(obj), self._visited.ndarray):
             _, owner, items = read_array(obj, limit)
             length = self._visited.ndarray.size.__get__(obj) if items else 0
@@ -174,6 +175,8 @@ class Walk:
         tally = entry.tally(OBJECTS)
         tally.bytes += contents.size * weight
         entry.length += contents.length * weight
+        if contents.length:
+            self._lengths[node] = contents.length
         self._queue_contents(node, contents)
 
     def _visit_tensor(self, node: int, may_read: bool) -> None:

@@ -29,6 +29,7 @@ class Investigation:
     def __init__(self, job: Job, name: str, lane: Lane, growth: Callable[[], Growth | None]) -> None:
         self._job, self._name, self._lane = job, name, lane
         self._current_growth = growth
+        self._has_begun = False  # Once it has, a slow census does not end the investigation halfway.
         self._notes: list[str] = []
         self._sites: list[dict[object, tuple[Site, int]]] = []
 
@@ -119,8 +120,9 @@ class Investigation:
                 self._note_sites()
             was_blind = bool(censuses and censuses[-1].unread_tensors)
             census = job.inspector.census(
-                notes, job.must_hurry, is_asked_for=bool(censuses), deep=deep, patience=0.3 if was_blind else 3
+                notes, job.must_hurry, is_asked_for=self._has_begun, deep=deep, patience=0.3 if was_blind else 3
             )
+            self._has_begun = self._has_begun or census is not None
             if census and not (census.is_cut_short and job.must_hurry()):
                 censuses.append(census)
 

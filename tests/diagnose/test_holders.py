@@ -2,6 +2,10 @@
 
 import pytest
 
+from agent.diagnose.ledger import OBJECTS
+from agent.diagnose.references import Contents
+from agent.diagnose.scopes import Scope
+from agent.diagnose.walk import Visited, Walk
 from tests.support.jobs import Jobs
 from tests.support.programs import needs_torch
 
@@ -208,3 +212,15 @@ def test_a_holder_is_named_while_its_thread_never_leaves_torch(jobs):
     first = next(i for i in job.incidents("growth") if i["pool"] == "cuda:0")["findings"][0]
     assert (first["cause"], first["holder"], first["site"]["line"]) == ("tensors", "train.kept", 6)
     assert first["bytes"] > 0
+
+
+@pytest.mark.parametrize("length", [500, 3000])
+def test_a_list_that_grows_between_slices_is_measured_as_it_was(length):
+    kept = [{"blob": [bytes(10_000)]} for _ in range(length)]
+    walk = Walk(Scope("job", lambda: Contents({".kept": kept}, [])), Visited(None, 0))
+    for number, _ in enumerate(walk.steps()):
+        walk.let_go()
+        if number > 1:
+            kept.append({"blob": [bytes(10_000)]})
+    walk.root.total_up()
+    assert walk.root.tally(OBJECTS).bytes == pytest.approx(length * 10_400, rel=0.02)
