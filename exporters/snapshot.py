@@ -18,7 +18,7 @@ MAX_ROWS = 2_000_000
 
 Row = Mapping[str, Any]
 
-# Only these keys are written. Others, such as user_metadata, can hold the job's data.
+# Any other key is written only if it holds numbers: text, such as user_metadata, can be the job's data.
 _COLUMNS = {
     "segments": (
         *("device", "address", "total_size", "allocated_size", "active_size", "requested_size", "stream"),
@@ -64,6 +64,12 @@ def _settings(snapshot: Mapping[str, Any]) -> dict[str, float]:
     return {k: v for k, v in (snapshot.get("allocator_settings") or {}).items() if isinstance(v, int | float)}
 
 
+def _numeric_keys(rows: Sequence[Row], but: Sequence[str]) -> list[str]:
+    """Releases of torch keep adding some."""
+    others = sorted(set().union(*rows).difference(but))
+    return [key for key in others if all(isinstance(row.get(key, 0), int | float) for row in rows)]
+
+
 def _state_in_slices(segments: Sequence[Row]) -> Iterator[tuple[str, Sequence[Row]]]:
     blocks = itertools.chain.from_iterable(segment["blocks"] for segment in segments)
     for table, rows in (("segments", iter(segments)), ("blocks", blocks)):
@@ -91,10 +97,10 @@ class _StackTable:
     def part(self, table: str, rows: Sequence[Row], device: int | None = None) -> str:
         breathe()
         columns = []
-        for key in _COLUMNS[table]:
+        for key in (*_COLUMNS[table], *_numeric_keys(rows, but=_COLUMNS[table])):
             values = self._column(key, [row.get(key) for row in rows])
             if values.count(None) < len(values):
-                columns.append(f'"{key}":{_to_json(values)}')
+                columns.append(f"{_to_json(key)}:{_to_json(values)}")
         frames, stacks = ",".join(self._new_frames), ",".join(self._new_stacks)
         self._new_frames.clear()
         self._new_stacks.clear()

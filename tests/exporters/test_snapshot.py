@@ -73,6 +73,16 @@ def test_environment_values_and_user_data_are_left_out():
     assert json.loads(text)["allocator_settings"]["expandable_segments"] is False
 
 
+def test_numbers_that_a_later_torch_adds_are_kept_and_its_text_is_not():
+    expected, snapshot = real_snapshot("after"), real_snapshot("after")
+    for each, text in ((expected, {}), (snapshot, {"label": "secret", "labels": ["secret"]})):
+        for row in (each["segments"][-1], each["segments"][0]["blocks"][0], each["device_traces"][0][1]):
+            row.update(text, later_size=2**40, is_later=False)
+    restored = decode(encode(snapshot, ROOMY)[0])
+    assert restored["segments"] == expected["segments"]
+    assert restored["device_traces"][0] == without_user_data(expected["device_traces"][0])
+
+
 def test_odd_names_and_a_missing_trace():
     frames = [frame('/a/\udcff"\n日本.py', 3, "\\")]
     restored = decode(encode({"segments": snapshot_of((512, frames))["segments"]}, ROOMY)[0])
