@@ -15,6 +15,7 @@ from typing import Any
 from ..exporters.model import Site
 from ..guard import contained, no_fork
 from ..torch_hooks import missing
+from .recording import Recording
 
 SPELL_ALLOCATIONS = 100_000
 MAX_PAUSE_SECONDS = 0.05
@@ -43,7 +44,8 @@ class SharedRecorder:
         self.lock = threading.RLock()
         self._torch: Any = None
         self._is_ready = False
-        self._agent_is_calling = False
+        self._recording: Recording | None = None
+        self._calling_thread: int | None = None  # While the agent itself calls torch.
 
     @property
     def is_unbounded(self) -> bool:
@@ -67,21 +69,23 @@ class SharedRecorder:
     def start(self, entries: int) -> bool:
         with self.lock:
             if self._is_ready and self.owner is None and not self._notice_job():
-                self._record(enabled="all", context="alloc", stacks="python", max_entries=entries)
-                self.owner, self.entries = "agent", entries
+                self.owner, self.entries, self._recording = "agent", entries, Recording(self._record, entries)
+                if not self._recording.begin():
+                    self.stop()
             return self.owner == "agent"
 
     def stop(self) -> None:
         with self.lock:
-            if self.owner == "agent":
-                self._record(enabled=None)
-                self.owner = self.entries = None
+            if self._recording:
+                self._recording.end()
+                self.owner = self.entries = self._recording = None
                 # torch frees the ring's stacks only at the next capture of one.
                 getattr(self._torch._C._profiler, "gather_traceback", lambda *_: None)(True, False, False)
 
     def forget_parent(self) -> None:
         self.lock = threading.RLock()
-        self.owner, self._is_ready, self._agent_is_calling = None, False, False
+        self.owner = self._recording = self._calling_thread = None
+        self._is_ready = False
 
     def _notice_job(self) -> bool:
         if self.owner is None and self._torch._C._cuda_isHistoryEnabled():
@@ -89,22 +93,18 @@ class SharedRecorder:
         return self.owner == "job"
 
     def _record(self, **arguments: object) -> None:
-        memory = self._torch.cuda.memory
-        # A callback that is not global belongs to its thread, and the thread that stops a spell is another.
-        if "global_record_annotations" in memory._record_memory_history_impl.__code__.co_varnames:
-            arguments["global_record_annotations"] = True
-        self._agent_is_calling = True
+        self._calling_thread = threading.get_ident()
         try:
-            memory._record_memory_history_impl(**arguments)
+            self._torch.cuda.memory._record_memory_history_impl(**arguments)
         finally:
-            self._agent_is_calling = False
+            self._calling_thread = None
 
     def _wrapped(self, original: Callable[..., Any], position: int) -> Callable[..., Any]:
         @functools.wraps(original)
         def record(*arguments: Any, **keywords: Any) -> Any:
+            if self._calling_thread == threading.get_ident():
+                return original(*arguments, **keywords)
             with self.lock:
-                if self._agent_is_calling:
-                    return original(*arguments, **keywords)
                 with contained("yielding the recorder"):
                     self.stop()
                 result = original(*arguments, **keywords)

@@ -132,6 +132,46 @@ def test_a_recording_from_before_start_is_used_and_left_alone(jobs):
     assert "The job's own recording" in job.incidents()[0]["notes"][0]
 
 
+@needs_torch((2, 8), "gives annotations for good to the first thread that records")
+def test_only_the_jobs_own_recording_notes_its_annotations(jobs):
+    job = run(
+        jobs,
+        """
+    def annotations():
+        with torch.profiler.record_function("step"):
+            churn(10)
+        return len(torch.cuda.memory._snapshot()["external_annotations"])
+    churn(10)
+    ours = annotations()
+    assert events() > 0
+    record(max_entries=100, stacks="python")
+    probe.tell("annotations", [ours, annotations()])
+    record(None)
+    probe.until(is_on)
+    """,
+        recorder="always",
+    )
+    assert job.told("annotations") == [0, 2]
+    assert "not found" not in job.stderr
+
+
+def test_a_job_that_is_out_of_threads_goes_on_unrecorded(jobs):
+    job = run(
+        jobs,
+        """
+    import threading
+    threading.stack_size(2**46)
+    churn(10)
+    threading.stack_size(0)
+    probe.tell("on", is_on())
+    record(max_entries=100, stacks="python")
+    churn()
+    probe.tell("events", events())
+    """,
+    )
+    assert (job.told("on"), job.told("events")) == (False, 100)
+
+
 def test_a_recording_with_no_bound_is_exported_with_its_line(jobs):
     job = run(
         jobs,
