@@ -15,6 +15,8 @@ from .recorder import Spells, shared
 
 Snapshot = dict[str, Any]
 _MANY_OBJECTS = 1_000_003
+_BYTES_AN_EVENT = 479  # As a `bytes`, the largest that Python keeps in its arenas.
+_MOST_EVENTS_PREPARED = 30_000
 
 
 class _LazyModules(set[str]):
@@ -48,6 +50,17 @@ def _without_side_effects(torch: Any) -> Iterator[None]:
                 gc.set_threshold(thresholds[0])
 
 
+@contextlib.contextmanager
+def _pages_ready(events: int) -> Iterator[None]:
+    """Page faults for new objects can be half of the pause, so they are taken beforehand, in slices."""
+    filler: list[bytes] = []
+    for _ in range(min(events, _MOST_EVENTS_PREPARED) // 500):
+        breathe()
+        filler += [bytes(_BYTES_AN_EVENT) for _ in range(500)]
+    filler = filler[::256]  # Python gives an arena back once it is empty.
+    yield
+
+
 def _read(torch: Any, ring_is_short: bool, wants_events: bool) -> Snapshot | None:
     # Before 2.11 torch always builds the whole trace, however long.
     can_skip_events = "include_traces" in torch.cuda.memory_snapshot.__code__.co_varnames
@@ -63,14 +76,14 @@ def take(spells: Spells, notes: list[str], wants_events: bool = True) -> Snapsho
     if (backend := torch.cuda.get_allocator_backend()) != "native":
         notes.append(f"The {backend} allocator gives no snapshot.")
         return None
-    breathe()
-    with shared.lock:
+    with _pages_ready((shared.entries or 0) if wants_events else 0), shared.lock:
+        breathe()
         is_short = shared.owner != "job" or (shared.entries or sys.maxsize) <= spells.entries
         with _without_side_effects(torch):
             began = time.thread_time()
             snapshot = _read(torch, is_short, wants_events)
             pause = time.thread_time() - began
-    breathe()
+            breathe()  # Else the collector's first pass over the new objects would add to the same pause.
     if not is_short:
         left_out = "its events are left out" if snapshot else "there is no snapshot"
         notes.append(f"The job's own recording is too long to copy without a pause, or of unknown length: {left_out}.")

@@ -24,23 +24,34 @@ def _json(incident: Incident) -> bytes:
     return f'{head[:-2]},\n "samples": [\n  {samples}\n ]\n}}\n'.encode()
 
 
-def files_of(incident: Incident, snapshot: Snapshot | None, max_disk: int) -> dict[str, bytes]:
-    files = {}
-    most = max(max_disk // 8 // (_BYTES_A_POOL_SAMPLE * max(len(incident["pools"]), 1)), 2)
+def _thin_samples(incident: Incident, max_bytes: int) -> None:
+    most = max(max_bytes // (_BYTES_A_POOL_SAMPLE * max(len(incident["pools"]), 1)), 2)
     if (stride := -(-len(incident["samples"]) // most)) > 1:
         incident["samples"] = incident["samples"][::-stride][::-1]
         incident["notes"].append("The samples were thinned to fit max_disk.")
-    with contained("encoding the snapshot"):
-        if snapshot is not None:
-            content, dropped = snapshot_file.encode(snapshot, min(max_disk // 4, _LARGEST_SNAPSHOT))
-            if content is None:
-                incident["notes"].append("The allocator's snapshot was too large for max_disk, and is left out.")
-            else:
+
+
+def _encoded(snapshot: Snapshot, max_bytes: int, notes: list[str]) -> bytes | None:
+    content, dropped = snapshot_file.encode(snapshot, max_bytes)
+    if content is None:
+        notes.append("The allocator's snapshot was too large for max_disk, and is left out.")
+    elif dropped:
+        notes.append(f"The snapshot lost its {dropped:,} oldest events to fit max_disk.")
+    if dropped:
+        drop("events", dropped)
+    return content
+
+
+def files_of(incident: Incident, snapshot: Snapshot | None, max_disk: int) -> dict[str, bytes]:
+    """Empties the snapshot's traces. Kept any longer, they reach the collector's oldest generation, and a full pass."""
+    files = {}
+    _thin_samples(incident, max_disk // 8)
+    if snapshot is not None:
+        with contained("encoding the snapshot"):
+            if content := _encoded(snapshot, min(max_disk // 4, _LARGEST_SNAPSHOT), incident["notes"]):
                 files["snapshot.json.gz"] = content
-            if content and dropped:
-                incident["notes"].append(f"The snapshot lost its {dropped:,} oldest events to fit max_disk.")
-            if dropped:
-                drop("events", dropped)
+        breathe()
+        snapshot["device_traces"] = []
     with contained("rendering the report"):
         with no_fork():  # The first time, it imports jinja2.
             page = render(incident, snapshot)
