@@ -3,11 +3,12 @@
 import functools
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _Check = Callable[[Any], bool]
 _LARGEST = 2**80
+_NAMES = {int: "a number in range", float: "a number in range", str: "text", tuple: "a list of that length"}
 
 
 def _is_number(value: Any) -> bool:
@@ -43,3 +44,26 @@ def _check(shape: Any) -> _Check:
 def conforms(value: object, shape: Any) -> bool:
     """Keys that the shape does not know are allowed, so that a later release may add some."""
     return _check(shape)(value)
+
+
+def _parts(value: Any, shape: Any) -> Iterator[tuple[str, Any, Any]]:
+    """The label, value and shape of each."""
+    if typing.is_typeddict(shape) and type(value) is dict:
+        for name, kind in typing.get_type_hints(shape).items():
+            if name in value or name in shape.__required_keys__:
+                yield f".{name}", value.get(name, ...), kind
+    elif type(value) is typing.get_origin(shape):
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            yield f"[{key!r:.40}]", item, typing.get_args(shape)[-1]
+
+
+def fault_in(value: object, shape: Any, path: str = "") -> str:
+    """Says where a value that does not conform goes wrong."""
+    if typing.get_origin(shape) in (types.UnionType, typing.Union):
+        shape = typing.get_args(shape)[0]
+    for label, part, kind in _parts(value, shape):
+        if not conforms(part, kind):
+            return fault_in(part, kind, path + label)
+    kind = dict if typing.is_typeddict(shape) else typing.get_origin(shape) or shape
+    expected = "there" if value is ... else _NAMES.get(kind, f"a {kind.__name__}")
+    return f"`{path.removeprefix('.')}` is not {expected}"

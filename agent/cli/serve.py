@@ -8,7 +8,7 @@ import time
 from ..config import load
 from ..errors import UserError
 from ..exporters.server import MetricsServer, listen
-from ..guard import contained, say
+from ..guard import say
 from ..serving.port import port_lock, url_of
 from ..serving.scrape import logged_processes, page
 from .options import add_runtime_dir, runtime_folder
@@ -37,12 +37,7 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         raise UserError(f"cannot listen on {config.host}:{config.port} ({error}). Try --host or --port") from None
 
-    def scrape(accept: str) -> tuple[bytes, str] | None:
-        with contained("reading flight logs"):
-            return page(logged_processes(folder), accept)
-        return None
-
-    server = MetricsServer(listener, scrape)
+    server = MetricsServer(listener, lambda accept: page(lambda: logged_processes(folder), accept))
     say(f"serving the flight logs in {folder} at {url_of(config.host, server.port)}")
     while True:
         server.serve(60)

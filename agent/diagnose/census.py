@@ -13,7 +13,8 @@ from .frames import stack_of, top_frames
 from .ledger import Census
 from .moments import SLICE_SECONDS, Moment, moment
 from .unreached import UNREACHED, generations_to_scan, unreached_scopes
-from .walk import AUTOGRAD, PLAIN, Steps, Visited, Walk
+from .visited import Visited
+from .walk import AUTOGRAD, PLAIN, Steps, Walk
 
 # Which library modules to walk as well, by name; for UNREACHED, whether to look for garbage.
 Deep = Callable[[str], bool] | None

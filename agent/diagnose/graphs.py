@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from .buffers import Buffer, TensorReader
+from .ledger import Entry, Kind
 
 NODE_BYTES = 600
 _NODES_IN_A_CENSUS = 10_000
@@ -30,6 +31,17 @@ def _saved_names(node_class: type) -> list[str]:
 def _earlier(node: Any) -> list[tuple[int, Any]]:
     numbered = [(other._sequence_nr(), other) for other, _ in node.next_functions if other is not None]
     return [entry for entry in numbered if entry[0] != _ACCUMULATOR]
+
+
+def book_graphs(entry: Entry, measured: list[tuple[dict[str, float], float]], count: float) -> None:
+    """The first graph includes whatever they all share, so the others stand for those that were not measured."""
+    first, others = measured[0], measured[1:] or measured
+    for (totals, nodes), weight in [(first, 1.0), *((one, (count - 1) / len(others)) for one in others)]:
+        for pool, total in totals.items():
+            tally = entry.tally(Kind(pool, "autograd_graph"))
+            tally.bytes += total * weight
+            tally.nodes += nodes * weight
+            tally.count = count
 
 
 class GraphMeter:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..exporters.pacing import breathe
 from .ledger import ANY_TENSOR, Census, Entry, Kind, Path, Tally
 from .references import CLOSURE, ITEM
+from .trail import MAX_DEPTH
 from .unreached import UNREACHED
-from .walk import MAX_DEPTH
 
 _NO_ENTRY, _NO_TALLY = Entry(), Tally()
 _FEW_ITEMS = 4

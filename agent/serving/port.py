@@ -2,12 +2,13 @@
 
 import contextlib
 import errno
+import functools
 import os
 from collections.abc import Callable
 
 from ..exporters.model import Process
 from ..exporters.server import MetricsServer, listen
-from ..guard import contained, drop, no_fork, warn_once
+from ..guard import drop, no_fork, warn_once
 from ..lanes import Lanes
 from ..locks import FileLock
 from .scrape import page
@@ -33,7 +34,7 @@ class SharedPort:
         self.endpoint = f"{host}:{port}" if port and folder else None
         self._host, self._port = host, port
         self._lock = port_lock(folder, host, port) if port and folder else None
-        self._processes = processes
+        self._page = functools.partial(page, processes)
         self._server: MetricsServer | None = None
         self._lane = lanes.add("server", self._run)
         self._try_to_serve(attempts=1)
@@ -68,11 +69,6 @@ class SharedPort:
             self._lock.release()
             with contextlib.suppress(OSError):
                 self._lock.acquire()
-
-    def _page(self, accept: str) -> tuple[bytes, str] | None:
-        with contained("reading flight logs"):
-            return page(self._processes(), accept)
-        return None
 
     def _try_to_serve(self, attempts: int) -> None:
         with contextlib.suppress(OSError):  # With no lock to be had, the port itself decides.

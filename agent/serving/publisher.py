@@ -61,7 +61,7 @@ class Publisher:
 
     def _publish(self) -> None:
         try:
-            if content := page([self._process()]):
+            if content := page(lambda: [self._process()]):
                 self._outlet.publish(content[0])
         except OSError as error:
             drop("writes")

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..exporters.model import Process
 from ..flight.death import verdict_on
@@ -43,13 +43,13 @@ def logged_processes(folder: str, endpoint: str | None = None, but: LogFiles | N
     return [_as_process(flight, dead) for flight in shown]
 
 
-def page(processes: Iterable[Process], accept: str = "") -> tuple[bytes, str] | None:
+def page(read: Callable[[], Iterable[Process]], accept: str = "") -> tuple[bytes, str] | None:
     """Of processes with equal labels, as in a restarted container, it shows the live or else the latest."""
     with contained("rendering metrics"):
         with no_fork():
             from ..exporters import prometheus
 
             prometheus.load_client()
-        ordered = sorted(processes, key=lambda process: (process["state"] == "live", process["sample"]["time"]))
+        ordered = sorted(read(), key=lambda process: (process["state"] == "live", process["sample"]["time"]))
         return prometheus.render({(p["run"], p["rank"], p["pid"]): p for p in ordered}.values(), accept)
     return None

@@ -5,7 +5,8 @@ import pytest
 from agent.diagnose.ledger import OBJECTS
 from agent.diagnose.references import Contents
 from agent.diagnose.scopes import Scope
-from agent.diagnose.walk import Visited, Walk
+from agent.diagnose.visited import Visited
+from agent.diagnose.walk import Walk
 from tests.support.jobs import Jobs
 from tests.support.programs import needs_torch
 

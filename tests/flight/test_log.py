@@ -69,7 +69,7 @@ def test_a_damaged_log_harms_no_other(tmp_path_factory, damages):
         content[int(place * len(content)) : int(place * len(content)) + length] = replacement
     damaged = write_log(runtime, [])
     Path(damaged.log).write_bytes(content)
-    assert b'run="sound"} 0.0' in page(logged_processes(str(runtime)))[0]
+    assert b'run="sound"} 0.0' in page(lambda: logged_processes(str(runtime)))[0]
     try:
         assert summarise(Path(damaged.log))["samples"]
     except UserError as error:

@@ -49,7 +49,7 @@ def test_on_equal_labels_the_live_process_wins():
     same = {"run": "run", "rank": "0", "pid": 7, "sample": sample(1)}
     live, dead = same | {"state": "live"}, same | {"state": "died", "death": {"reason": "unknown"}, "sample": sample(2)}
     for processes in ([live, dead], [dead, live]):
-        assert [value for _, value in parse(page(processes)[0].decode(), "up")] == [1]
+        assert [value for _, value in parse(page(processes.copy)[0].decode(), "up")] == [1]
 
 
 def test_the_jobs_own_prometheus_client_is_as_if_we_were_not_there(jobs):

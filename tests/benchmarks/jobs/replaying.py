@@ -22,7 +22,7 @@ logs, ports = [], []
 
 
 def serve(folder):
-    server = MetricsServer(listen("127.0.0.1", 0), lambda accept: page(logged_processes(folder), accept))
+    server = MetricsServer(listen("127.0.0.1", 0), lambda accept: page(lambda: logged_processes(folder), accept))
     ports.append(server.port)
     while True:
         server.serve(60)
