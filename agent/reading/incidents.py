@@ -3,9 +3,9 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from ..exporters.model import INCIDENT_FORMAT, Incident
 from ..exporters.shapes import conforms, fault_in
@@ -18,6 +18,13 @@ UNKNOWN_PROCESS = {"rank": "", "pid": 0, "hostname": ""}
 _SEARCH_DEPTH = 3  # From the job's folder: torchmem/<run>/<incident>.
 _MAX_FOLDERS_SEARCHED = 20_000
 _MAX_BYTES_FOR_TIME = 16 * 2**20
+_LOG_LAG_SECONDS = 30  # Not longer, since a container that is restarted gets the same pid.
+
+
+class _Stamp(NamedTuple):
+    time: float
+    is_death: bool
+    process: str
 
 
 def incidents_under(folder: Path) -> list[Path]:
@@ -26,7 +33,8 @@ def incidents_under(folder: Path) -> list[Path]:
     for _ in range(_SEARCH_DEPTH):
         level = [child for parent in level for child in _subfolders(parent)][:_MAX_FOLDERS_SEARCHED]
         found += [child for child in level if os.path.isfile(child / INCIDENT_FILE)]
-    return sorted(found, key=lambda incident: (_time_of(incident), incident.name))
+    stamps = {incident: _stamp_of(incident) for incident in found}
+    return sorted(found, key=lambda one: (_time_of(stamps[one], stamps.values()), stamps[one].is_death, one.name))
 
 
 def _subfolders(parent: Path) -> Iterator[Path]:
@@ -34,13 +42,23 @@ def _subfolders(parent: Path) -> Iterator[Path]:
         yield from (Path(entry.path) for entry in entries if not entry.name.startswith(".") and entry.is_dir())
 
 
-def _time_of(folder: Path) -> float:
+def _stamp_of(folder: Path) -> _Stamp:
     """Copying changes a file's own time, so the time inside it counts. A damaged incident comes first."""
     try:
         with (folder / INCIDENT_FILE).open("rb") as file:
-            return float(json.loads(file.read(_MAX_BYTES_FOR_TIME))["time"])
-    except (OSError, ValueError, LookupError, TypeError, RecursionError, OverflowError):
-        return 0.0
+            incident = json.loads(file.read(_MAX_BYTES_FOR_TIME))
+        process = f"{incident.get('hostname')} {incident.get('pid')}"
+        return _Stamp(float(incident["time"]), incident.get("trigger") == "died", process)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        return _Stamp(0.0, False, "")
+
+
+def _time_of(stamp: _Stamp, stamps: Iterable[_Stamp]) -> float:
+    """A death has the time of the last sample that was logged, and the process may have written an incident since."""
+    if not stamp.is_death:
+        return stamp.time
+    since = (s.time for s in stamps if s.process == stamp.process and 0 < s.time - stamp.time <= _LOG_LAG_SECONDS)
+    return max(since, default=stamp.time)
 
 
 def is_incident(data: Any) -> bool:

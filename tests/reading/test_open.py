@@ -101,6 +101,8 @@ REFUSED = {
         as_json(incident(findings=[finding(bytes="2 GiB")])),
         r"`findings\[0\].bytes` is not a number",
     ),
+    "incident without findings": (as_json({k: v for k, v in incident().items() if k != "findings"}), "is not there"),
+    "site as text": (as_json(incident(findings=[finding(site="train.py")])), r"`findings\[0\].site` is not a dict"),
     "incident at no time": (as_json(incident(time=float("nan"))), "`time` is not a number"),
 }
 
@@ -159,6 +161,13 @@ def test_a_parent_folder_gives_the_newest_whole_incident(tmp_path, parent, count
     write_incident(tmp_path / "torchmem/a/.being-written", time=NOW + 99)
     opened = open_path(tmp_path / parent)
     assert (opened.path, opened.newest_of) == (newest, count)
+
+
+@pytest.mark.parametrize(("seconds_later", "pid", "newest"), [(2, 7, "died"), (2, 8, "manual"), (600, 7, "manual")])
+def test_a_death_comes_after_the_last_incident_of_its_process(tmp_path, seconds_later, pid, newest):
+    write_incident(tmp_path / "died", time=NOW, trigger="died", pid=7)
+    write_incident(tmp_path / "manual", time=NOW + seconds_later, trigger="manual", pid=pid)
+    assert open_path(tmp_path).path.name == newest
 
 
 def test_paths_with_nothing_to_read(tmp_path):
