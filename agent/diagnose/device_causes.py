@@ -3,11 +3,10 @@
 from ..exporters.model import Finding
 from ..exporters.sites import live_sites
 from ..exporters.units import counted, size
-from .evidence import Evidence, Trend, finding
+from .evidence import WORTH_A_FINDING, Evidence, Trend, finding, too_large
 from .held_causes import growing_graph, growing_holders, held_finding, unread_holder
 from .holders import Held, largest
 
-WORTH_A_FINDING = 0.1
 _SMALLER_STEP = "a smaller batch or sequence, gradient accumulation, activation checkpointing, or a lower precision."
 _EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
 
@@ -85,9 +84,7 @@ def fullness(evidence: Evidence, requested: int | None = None, free: int | None 
     groups.sort(key=lambda group: -group[0])
     findings = [found for count, group in groups if count and count >= groups[0][0] / 5 for found in group]
     if requested and requested > limit > 0:
-        summary = f"one allocation of {size(requested)} could not fit even if all {size(limit)} were free"
-        advice = "checking the shapes on that line for a broadcast, or doing the operation in chunks."
-        return [finding("request_too_large", requested, summary, advice), *findings]
+        return [too_large(requested, limit), *findings]
     room = min(limit if free is None else free, max(limit - evidence.pool["used"], 0))
     if requested and stranded >= limit / 20 and stranded + room >= requested:
         return [_fragmentation(stranded, requested), *(f for f in findings if f["cause"] != "device_fragmentation")]

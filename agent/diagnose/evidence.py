@@ -3,8 +3,12 @@
 from typing import Any, NamedTuple
 
 from ..exporters.model import Finding, Growth, Point, Pool, Site
+from ..exporters.sites import device_of
+from ..exporters.units import size
 from .ledger import Census
 from .malloc import Heap
+
+WORTH_A_FINDING = 0.1
 
 
 class Trend(NamedTuple):
@@ -25,7 +29,7 @@ class Evidence(NamedTuple):
 
     @property
     def device(self) -> int | None:
-        return int(self.name.partition(":")[2]) if self.name.startswith("cuda:") else None
+        return device_of(self.name)
 
     def part(self, *names: str) -> int:
         return sum(self.pool.get("split", {}).get(name, 0) for name in names)
@@ -41,6 +45,12 @@ def finding(cause: str, count: float | None, summary: str, advice: str, site: Si
         "summary": summary,
         "advice": advice,
     }
+
+
+def too_large(requested: int, limit: int) -> Finding:
+    summary = f"one allocation of {size(requested)} could not fit even if all {size(limit)} were free"
+    advice = "checking the shapes on that line for a broadcast, or doing the operation in chunks."
+    return finding("request_too_large", requested, summary, advice)
 
 
 def _floor(pools: list[Pool]) -> dict[str, int]:

@@ -6,12 +6,11 @@ from ..exporters.model import Finding
 from ..exporters.units import size
 from ..incidents.recorder import shared as recorder
 from ..torch_hooks import loaded_torch
-from .evidence import Evidence, Trend, finding
+from .evidence import WORTH_A_FINDING, Evidence, Trend, finding, too_large
 from .held_causes import growing_counts, growing_holders, held_finding, unread_holder
 from .holders import Held, largest
 from .ledger import OBJECTS
 
-WORTH_A_FINDING = 0.1
 EXPLAINS = 0.3
 
 Ranked = list[tuple[float, Finding]]
@@ -133,8 +132,4 @@ def fullness(evidence: Evidence, requested: int | None = None) -> list[Finding]:
         advice = "a higher limit or fewer neighbours. If they are other ranks, see their incidents."
         found.append(finding("other_processes", others, f"other processes hold {size(others)} of the limit", advice))
     found.sort(key=lambda named: -(named["bytes"] or 0))
-    if requested and limit and requested > limit:
-        summary = f"one allocation of {size(requested)} could not fit even if all {size(limit)} were free"
-        advice = "checking the shapes on that line for a broadcast, or doing the operation in chunks."
-        found.insert(0, finding("request_too_large", requested, summary, advice))
-    return found
+    return [too_large(requested, limit), *found] if requested and limit and requested > limit else found

@@ -12,7 +12,7 @@ from ..diagnose.ledger import Census
 from ..diagnose.malloc import Heap
 from ..diagnose.unreached import LOOP, UNREACHED
 from ..exporters.model import Growth, Site
-from ..exporters.sites import live_sites, site_key
+from ..exporters.sites import device_of, live_sites, site_key
 from ..guard import contained
 from ..lanes import Lane
 from . import allocator_snapshot
@@ -129,7 +129,7 @@ class Investigation:
     def _note_sites(self) -> None:
         with contained("the allocator's snapshot"):
             if snapshot := allocator_snapshot.take(self._job.spells, [], wants_events=False):
-                totals = live_sites(snapshot, int(self._name.partition(":")[2]))
+                totals = live_sites(snapshot, device_of(self._name))
                 self._sites.append({site_key(t["site"]): (t["site"], t["bytes"]) for t in totals if t["site"]})
 
     def _risen_sites(self) -> list[tuple[Site, int]]:
