@@ -17,6 +17,12 @@ def loaded_torch() -> Any:
     return torch if "_C" in vars(torch) else None
 
 
+def compiled_graphs() -> int:
+    """How many graphs torch.compile has made so far."""
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return int(counters.get("stats", {}).get("unique_graphs", 0))
+
+
 class AfterImport:
     """A one-shot import hook: calls back with torch, on the importing thread, before the job can use it."""
 

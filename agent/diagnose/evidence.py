@@ -19,6 +19,8 @@ class Trend(NamedTuple):
     censuses: list[Census]
     heaps: list[Heap]
     sites: list[tuple[Site, int]]  # The allocator's sites whose live bytes rose, and by how much.
+    compiled_graphs: int  # How many torch.compile made meanwhile.
+    was_interrupted: bool  # The agent stopped before there were two censuses to compare.
 
 
 class Evidence(NamedTuple):

@@ -1,7 +1,7 @@
 """From evidence to the findings of an incident."""
 
 from ..exporters.model import Finding, Holder, Site
-from ..exporters.units import size
+from ..exporters.units import counted, size
 from . import device_causes, host_causes
 from .evidence import Evidence, Trend, finding
 from .held_causes import as_holder
@@ -20,7 +20,16 @@ def _unknown(summary: str, count: int) -> list[Finding]:
 def for_growth(evidence: Evidence, trend: Trend) -> list[Finding]:
     causes = host_causes if evidence.name == "host" else device_causes
     risen = trend.growth["bytes"]
-    return causes.growth(evidence, trend) or _unknown(f"{size(risen)} more, which nothing seen explains", risen)
+    findings = causes.growth(evidence, trend) or _unknown(f"{size(risen)} more, which nothing seen explains", risen)
+    first = findings[0]
+    if trend.was_interrupted and not is_settled(findings):
+        first["summary"] = f"{size(first['bytes'] or risen)} more; the job ended before its variables were compared"
+        first["advice"] = "a longer run, or a shorter growth_window. The report lists the largest holders."
+    if trend.compiled_graphs:
+        first["summary"] += f"; torch.compile made {counted(trend.compiled_graphs, 'more graph')} meanwhile"
+        if first["holder"] is None:
+            first["advice"] = f"padding inputs to a few shapes (see TORCH_LOGS=recompiles); else {first['advice']}"
+    return findings
 
 
 def for_fullness(evidence: Evidence, requested: int | None, free: int | None, failed_at: Site | None) -> list[Finding]:

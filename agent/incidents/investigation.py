@@ -15,6 +15,7 @@ from ..exporters.model import Growth, Site
 from ..exporters.sites import device_of, live_sites, site_key
 from ..guard import contained
 from ..lanes import Lane
+from ..torch_hooks import compiled_graphs
 from . import allocator_snapshot
 from .capture import Job
 from .requests import Request
@@ -90,7 +91,7 @@ class Investigation:
     def _gather(self, growth: Growth, gap: float, deep: Deep) -> Trend:
         censuses: list[Census] = []
         heaps: list[Heap] = []
-        shares = self._shares(growth)
+        shares, graphs = self._shares(growth), compiled_graphs()
         could_be_held = sum(shares.get(part, 0) for part in _HELD_PARTS) >= 0.1
         self._sites.clear()
         for number in range(_CENSUSES if could_be_held else 1):
@@ -100,7 +101,9 @@ class Investigation:
                 break
             self._look(censuses, heaps, deep)
         growth = self._current_growth() or growth
-        return Trend(growth, self._shares(growth) or shares, censuses, heaps, self._risen_sites())
+        shares, graphs = self._shares(growth) or shares, max(compiled_graphs() - graphs, 0)
+        was_interrupted = self._lane.closed and could_be_held and self._job.config.diagnose and len(censuses) < 2
+        return Trend(growth, shares, censuses, heaps, self._risen_sites(), graphs, was_interrupted)
 
     def _wait(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds

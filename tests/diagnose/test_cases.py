@@ -30,4 +30,4 @@ def test_a_leak_is_named(jobs, case):
 @pytest.mark.full
 @pytest.mark.parametrize("case", ALL)
 def test_a_job_is_judged_from_its_start(jobs, case):
-    judge(jobs, case)
+    judge(jobs, case, "--patient")
