@@ -66,7 +66,7 @@ def test_environment_values_and_user_data_are_left_out():
     assert snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"] == "max_split_size_mb:4321"
     snapshot["device_traces"][0][-1]["user_metadata"] = "secret"
     snapshot["device_traces"][0].append({"action": "annotate", "addr": 1, "size": 0, "user_metadata": "secret"})
-    snapshot["external_annotations"][0]["name"] = "secret"
+    snapshot["external_annotations"] = [{"name": "secret", "stage": "START", "device": 0, "time_us": 1}]
     text = gzip.decompress(encode(snapshot, ROOMY)[0]).decode()
     assert "secret" not in text
     assert "max_split_size_mb" not in text
