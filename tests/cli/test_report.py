@@ -61,7 +61,9 @@ def test_a_flight_log_whole_and_torn(capsys, jobs):
     assert (whole["trigger"], whole["run"], whole["pid"]) == ("log", "short", jobs.started[0].process.pid)
     assert "Memory over time" in (jobs.folder / "log.html").read_text()
     log.write_bytes(log.read_bytes()[:-20])
-    assert json.loads(report(capsys, log, "--json").out)["samples"] == whole["samples"][:-1]
+    # Times are counted back from the last whole sample, whose two clocks were read a moment apart.
+    earlier = [point | {"time": pytest.approx(point["time"], abs=0.5)} for point in whole["samples"][:-1]]
+    assert json.loads(report(capsys, log, "--json").out)["samples"] == earlier
 
 
 def test_a_damaged_snapshot_does_not_cost_the_verdict(capsys, tmp_path):
