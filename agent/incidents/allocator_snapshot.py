@@ -76,7 +76,8 @@ def take(spells: Spells, notes: list[str], wants_events: bool = True) -> Snapsho
     if (backend := torch.cuda.get_allocator_backend()) != "native":
         notes.append(f"The {backend} allocator gives no snapshot.")
         return None
-    with _pages_ready((shared.entries or 0) if wants_events else 0), shared.lock:
+    entries = shared.entries or 0
+    with _pages_ready(entries if wants_events and entries <= spells.entries else 0), shared.lock:
         breathe()
         is_short = shared.owner != "job" or (shared.entries or sys.maxsize) <= spells.entries
         with _without_side_effects(torch):
