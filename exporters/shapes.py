@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 _Check = Callable[[Any], bool]
-_LARGEST = 2**80
+_LARGEST = 2**64
 _NAMES = {int: "a number in range", float: "a number in range", str: "text", tuple: "a list of that length"}
 
 
