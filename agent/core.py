@@ -65,10 +65,10 @@ class Agent:
         self._history = SampleHistory()
         self._triggers = Triggers(config)
         self._recorder = RecorderPolicy(config.recorder, config.max_entries, 2 * config.growth_window, config.cooldown)
-        self._steps = StepAccounts(self._workers, self._sampler, self._recorder)
         writer = Writer(config, self._folder, lambda: self.latest)
         self.incidents = Dispatcher(self._workers, writer, self._parts_to_capture, self._tell)
-        self.overview = Overview(self._sampler, self._steps, self._recorder, self.incidents.tally)
+        self._steps = StepAccounts(self._workers, self._sampler, self._recorder, self.incidents.tally.is_growing)
+        self.overview = Overview(self._sampler, self._steps, self._recorder)
         self._investigations = Investigations(self._workers, self.incidents, self._triggers, lambda: self.latest)
         self._flight = self._flight_writer(self._folder) if self._folder else None
         self._links = ReportLinks(config)

@@ -43,7 +43,7 @@ def _capacity(evidence: Evidence) -> int | None:
 def _smaller_step(evidence: Evidence) -> str:
     """Or a smaller remainder of each step, where those have filled the device."""
     peak = evidence.peak
-    if peak and _has_filled_up(evidence):
+    if peak and (has_filled_up(evidence) or peak["parts"].get("kept", 0) > peak["bytes"] / 2):
         return peak_words.advice(of_a_leaking_job(peak)) or _KEEP_LESS
     return (peak_words.advice(peak) if peak else "") or _SMALLER_STEP
 
@@ -72,7 +72,7 @@ def _is_collected(evidence: Evidence) -> bool:
     return held.tally.bytes - sum(parts.get(part, 0) for part in _LASTING_PARTS) > evidence.part("tensors") / 2
 
 
-def _has_filled_up(evidence: Evidence) -> bool:
+def has_filled_up(evidence: Evidence) -> bool:
     """Whether the step would have fitted, but for what earlier ones left behind."""
     left = evidence.peak.get("accumulated_bytes", 0) if evidence.peak else 0
     would_fit = _need(evidence) - left <= _room(evidence)
@@ -90,11 +90,11 @@ def _stranded(evidence: Evidence) -> float:
     serves_request = idle >= _STRANDED_SHARE * capacity and idle + free >= failure.bytes
     usable = _ROUGH_SHARE if evidence.peak and evidence.peak.get("is_rough") else _USABLE_SHARE
     serves_step = not _need(evidence) or _need(evidence) <= usable * _room(evidence)
-    return idle if serves_request and serves_step and not _has_filled_up(evidence) else 0
+    return idle if serves_request and serves_step and not has_filled_up(evidence) else 0
 
 
 def _is_step_too_large(evidence: Evidence) -> bool:
-    if not _need(evidence) or _stranded(evidence) or _has_filled_up(evidence) or _is_collected(evidence):
+    if not _need(evidence) or _stranded(evidence) or has_filled_up(evidence) or _is_collected(evidence):
         return False
     taken = evidence.part("other_processes", "private_pools")
     return not (evidence.is_notable(taken) and _need(evidence) <= _room(evidence) + taken)
@@ -135,7 +135,7 @@ def kept_predictions(evidence: Evidence) -> Iterator[Claim]:
     """Hugging Face's Trainer keeps them on the device until an evaluation ends, unless it is told not to."""
     peak, failure = evidence.peak, evidence.failure
     remedy = next((r for r in peak["remedies"] if r["change"] == "offload_predictions"), None) if peak else None
-    if peak and failure and remedy and _has_filled_up(evidence):
+    if peak and failure and remedy and has_filled_up(evidence):
         summary = f"the trainer keeps {size(peak['accumulated_bytes'])} of earlier batches' predictions on the device"
         found = finding("tensors", peak["accumulated_bytes"], summary, f"{remedy['how']}.", failure.site)
         yield Claim(found, peak["accumulated_bytes"], Standing.DECISIVE)
@@ -154,7 +154,7 @@ def _outlives_steps(held: Held, evidence: Evidence) -> bool:
 def _unsized_graph(evidence: Evidence) -> Held | None:
     """In backward, and in older releases of torch, a graph shows its nodes alone. A kept one has many steps' worth."""
     census, steps = evidence.census, evidence.peak.get("step") if evidence.peak else None
-    if not census or not steps or not _has_filled_up(evidence):
+    if not census or not steps or not has_filled_up(evidence):
         return None
     graphs = [held for held in largest(census) if held.kind.cause == "autograd_graph"]
     longest = max(graphs, key=lambda held: held.tally.nodes, default=None)

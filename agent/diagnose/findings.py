@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..model import Finding, Holder, Pool
 from ..model.census import ANY_TENSOR, Census
+from ..model.peak import Peak, of_a_leaking_job
 from ..model.units import size
 from . import device_full, device_growth, heap, host, private_pools
 from .circumstances import add_circumstances
@@ -52,6 +53,7 @@ class Diagnosis(NamedTuple):
     holders: list[Holder]
     unexplained_bytes: int
     is_settled: bool  # False where a deeper census could still find a holder.
+    peak: Peak | None  # The step's account, with only the remedies that agree with the first finding.
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
@@ -66,7 +68,14 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         _top_holders(evidence.census, {**evidence.pools, evidence.name: evidence.pool}),
         max(round(evidence.total - explained), 0),
         not (claims[0].lacks_holder or any(_is_more_unknown(claim, claims[0]) for claim in claims)),
+        _peak_beside(claims[0].finding, evidence),
     )
+
+
+def _peak_beside(first: Finding, evidence: Evidence) -> Peak | None:
+    is_known_leak = evidence.leak is not None and first["holder"] == evidence.leak["holder"]
+    is_leak = first["cause"] != "step_too_large" and (is_known_leak or device_full.has_filled_up(evidence))
+    return of_a_leaking_job(evidence.peak) if evidence.peak and evidence.failure and is_leak else evidence.peak
 
 
 def _is_more_unknown(claim: Claim, first: Claim) -> bool:

@@ -11,7 +11,7 @@ from ..diagnose.findings import diagnose
 from ..hooks.recorder_policy import RecorderPolicy
 from ..launch.identity import Identity
 from ..model import INCIDENT_FORMAT, Incident, Pool
-from ..model.peak import Peak, of_a_leaking_job
+from ..model.peak import Peak
 from ..model.sites import job_site
 from ..runtime.guard import contained
 from ..sampling.history import SampleHistory
@@ -57,8 +57,7 @@ def _account(job: Job, request: Request, evidence: Evidence) -> Peak | None:
             return peak if peak["during"] != "unknown" else None
         if not failure:
             ring = snapshot if request.trigger == "manual" else None
-            latest = job.steps.of_snapshot(ring, evidence.name, evidence.pool)
-            return of_a_leaking_job(latest) if latest and job.tally.is_growing(evidence.name) else latest
+            return job.steps.of_snapshot(ring, evidence.name, evidence.pool)
     return None
 
 
@@ -121,6 +120,8 @@ def _judge(job: Job, request: Request, evidence: Evidence, incident: Incident) -
         diagnosis = diagnose(evidence)
         incident["findings"], incident["holders"] = diagnosis.findings, diagnosis.holders
         incident["unexplained_bytes"] = diagnosis.unexplained_bytes
+        if diagnosis.peak:
+            incident["peak"] = diagnosis.peak
     incident["headline"] = _headline(job, request, evidence, incident)
 
 

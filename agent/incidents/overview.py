@@ -5,14 +5,13 @@ from collections.abc import Mapping
 
 from ..hooks.recorder_policy import RecorderPolicy
 from ..model import Pool
-from ..model.peak import Peak, of_a_leaking_job
+from ..model.peak import Peak
 from ..runtime.fork import no_fork
 from ..runtime.guard import say
 from ..sampling.phases import Level
 from ..sampling.pools import peak_of
 from ..sampling.sampler import Sampler
 from .step_accounts import StepAccounts
-from .tally import Tally
 
 _EXPLAIN_SECONDS = 10
 
@@ -33,8 +32,8 @@ class Explanation:
 
 
 class Overview:
-    def __init__(self, sampler: Sampler, accounts: StepAccounts, recorder: RecorderPolicy, tally: Tally) -> None:
-        self._sampler, self._accounts, self._recorder, self._tally = sampler, accounts, recorder, tally
+    def __init__(self, sampler: Sampler, accounts: StepAccounts, recorder: RecorderPolicy) -> None:
+        self._sampler, self._accounts, self._recorder = sampler, accounts, recorder
         self._highest_use: dict[str, int] = {}
         self._highest_own = 0  # On the host.
         self._highest_level: dict[str, int] = {}  # The job may reset torch's counter, so it is kept here too.
@@ -55,13 +54,9 @@ class Overview:
             self._highest_use[name] = max(self._highest_use[name], peak_of(pools[name], self._highest_level[name]))
         return pools
 
-    def _peaks(self) -> dict[str, Peak]:
-        peaks = self._accounts.latest.items()
-        return {name: of_a_leaking_job(peak) if self._tally.is_growing(name) else peak for name, peak in peaks}
-
     def metrics(self) -> dict[str, int]:
         figures: dict[str, int] = {}
-        peaks = self._peaks()
+        peaks = self._accounts.for_users()
         for name, pool in self._read().items():
             known = {
                 "own_bytes": pool["own"],
@@ -81,7 +76,7 @@ class Overview:
             from ..exporters.overview import explanation
         self._accounts.refresh(_EXPLAIN_SECONDS)
         self._sampler.refresh_slow(0.5)
-        pools, peaks = self._read(), self._peaks()
+        pools, peaks = self._read(), self._accounts.for_users()
         if not peaks:
             self._recorder.begin()
         return Explanation(explanation(pools, self._highest_use, peaks), pools, peaks)
@@ -94,5 +89,5 @@ class Overview:
             self._sampler.refresh_slow(max(deadline - time.monotonic(), 0))  # For what the context takes.
         pools = self._read()
         own = max(self._highest_own, self._highest_level.get("host", 0))
-        for line in at_exit(pools, self._highest_use, own, self._peaks()).splitlines():
+        for line in at_exit(pools, self._highest_use, own, self._accounts.for_users()).splitlines():
             say(line)

@@ -6,7 +6,7 @@ The first two steps are recorded. After that a step costs a look at the clock, u
 import math
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ..hooks.oom_errors import Failure
 from ..hooks.recorder import shared
 from ..hooks.recorder_policy import RecorderPolicy
 from ..model import Pool
-from ..model.peak import Peak
+from ..model.peak import Peak, of_a_leaking_job
 from ..runtime import allocator_gate
 from ..runtime.fork import no_fork
 from ..runtime.guard import contained
@@ -54,9 +54,11 @@ class _Recorded(NamedTuple):
 
 
 class StepAccounts:
-    def __init__(self, workers: Workers, sampler: Sampler, recorder: RecorderPolicy) -> None:
+    def __init__(
+        self, workers: Workers, sampler: Sampler, recorder: RecorderPolicy, is_growing: Callable[[str], bool]
+    ) -> None:
         self.latest: dict[str, Peak] = {}  # Replaced, never changed, since other threads read it.
-        self._sampler, self._recorder = sampler, recorder
+        self._sampler, self._recorder, self._is_growing = sampler, recorder, is_growing
         self._task = workers.shared.add("steps", self._work)
         self._first_step = phases.steps
         self._steps_seen = self._accounts = 0
@@ -97,11 +99,15 @@ class StepAccounts:
             self._is_ring_wanted = self._recorder.is_held = False
         self._wait(seconds)
 
+    def for_users(self) -> dict[str, Peak]:
+        """`latest`, less the forecasts for a device that grows."""
+        return {name: of_a_leaking_job(peak) if self._is_growing(name) else peak for name, peak in self.latest.items()}
+
     def of_snapshot(self, snapshot: "Snapshot | None", name: str, pool: Pool) -> Peak | None:
         self._wait(_WAIT_SECONDS)
         if snapshot:
             self._review_ring(snapshot, {name: pool})
-        return self.latest.get(name)
+        return self.for_users().get(name)
 
     def of_failure(
         self, snapshot: "Snapshot", name: str, pool: Pool, failure: Failure, frames: Sequence[FrameType]

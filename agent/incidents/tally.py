@@ -46,16 +46,17 @@ class Tally:
 
     def leak_in(self, pool: str) -> Finding | None:
         """The holder of a growth that still goes on."""
-        found, (is_growing, since) = self._found.get((pool, "growth")), self._growth.get(pool, (False, 0.0))
-        return found.finding if found and is_growing and found.asked_at >= since and found.finding["holder"] else None
+        found = self._found.get((pool, "growth"))
+        return found.finding if found and self._stands(pool, "growth", found) and found.finding["holder"] else None
+
+    def _stands(self, pool: str, kind: str, found: _Found) -> bool:
+        """While a pool grows, an alert on it must name what grows, not what is merely large."""
+        is_growing, since = self._growth.get(pool, (False, 0.0))
+        return found.asked_at >= since and (kind == "oom" or (kind == "growth") == is_growing)
 
     def findings(self) -> dict[str, Finding]:
-        """While a pool grows, an alert on it must name what grows, not what is merely large."""
-        standing = {}
-        for (pool, kind), found in sorted(self._found.items(), key=lambda entry: entry[1].asked_at):
-            is_growing, since = self._growth.get(pool, (False, 0.0))
-            if found.asked_at >= since and (kind == "oom" or (kind == "growth") == is_growing):
-                standing[pool] = found.finding
+        in_order = sorted(self._found.items(), key=lambda entry: entry[1].asked_at)
+        standing = {pool: found.finding for (pool, kind), found in in_order if self._stands(pool, kind, found)}
         for pool, found in self._early.items():
             if time.monotonic() - found.asked_at < _EARLY_SECONDS and not (
                 pool in standing and standing[pool]["holder"]

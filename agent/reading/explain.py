@@ -102,7 +102,10 @@ def _explain_oom(incident: Incident, replay: Replay, evidence: Evidence, index: 
     then = Pool(own=live, used=reserved, split={"tensors": live, "cache_and_fragments": max(reserved - live, 0)})
     failure = FailedRequest(request, free, site)
     evidence = evidence._replace(pool=then, failure=failure, blocks=replay.blocks_after(index))
-    incident["findings"] = diagnose(evidence).findings
+    diagnosis = diagnose(evidence)
+    incident["findings"] = diagnosis.findings
+    if diagnosis.peak:
+        incident["peak"] = diagnosis.peak
     if free is not None and free >= request + _LARGEST_ROUNDING:
         incident["notes"].append("The device had room for the request. Does the job set a per-process memory fraction?")
     if later := len(replay.events) - 1 - index:

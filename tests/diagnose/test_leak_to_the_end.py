@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent.diagnose.evidence import Evidence, FailedRequest
 from agent.diagnose.findings import diagnose
 from tests.diagnose.made_up import MIB, first, growth_of, put
 
@@ -90,3 +91,23 @@ def test_a_known_leak_that_this_census_missed_says_that_its_size_is_old():
 def test_a_known_leak_that_is_still_small_does_not_explain_a_full_pool():
     found = later(lambda census, _: (put(census, "job .kept", 10, MIB), put(census, "job .weights", 300, MIB)))
     assert found[0]["holder"] == "job.weights"
+
+
+def test_an_oom_that_is_put_down_to_a_known_leak_lists_no_smaller_batch():
+    def fill(census, clock):
+        put(census, "job .kept", clock, MIB, pool="cuda:0")
+
+    growth = growth_of(fill, "cuda:0")
+    halve = {"change": "halve_batch", "peak_bytes": 300 * MIB, "fits": True, "how": "a batch of 4"}
+    peak = {"bytes": 500 * MIB, "parts": {"kept": 100 * MIB}, "remedies": [halve], "largest_batch": 4}
+    oom = growth._replace(trend=None, failure=FailedRequest(MIB), peak=peak)
+    assert diagnose(oom).peak == peak
+    shown = diagnose(oom._replace(leak=first(growth))).peak
+    assert (shown["remedies"], "largest_batch" in shown) == ([], False)
+
+
+def test_a_stored_peak_that_is_mostly_kept_gets_no_general_advice_of_a_smaller_batch():
+    block = {"size": 400 * MIB, "frames": [{"filename": "/job/train.py", "line": 3, "name": "step"}]}
+    peak = {"bytes": 400 * MIB, "parts": {"kept": 300 * MIB, "activations": 100 * MIB}, "remedies": []}
+    found = first(Evidence("cuda:0", {"own": 0, "used": 400 * MIB}, peak=peak, blocks_at_peak=[block]))
+    assert found["advice"].startswith("keeping less of each step")
