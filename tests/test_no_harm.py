@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.programs import require
+from tests.support.programs import READS_LOCALS, require
 from tests.support.servers import free_port
 
 TRAINING = """
@@ -60,7 +60,6 @@ def test_training_is_bit_identical_under_constant_incidents(jobs):
     assert [job.told(mode) for mode in ("checkpoint", "compile", "ddp", "thread")] == [True] * 4
 
 
-@pytest.mark.locals
 def test_nothing_that_the_job_can_observe_changes(jobs):
     job = jobs.run(
         """
@@ -96,7 +95,8 @@ def test_nothing_that_the_job_can_observe_changes(jobs):
         flags=["-W", "error"],
     )
     assert (job.told("changed"), job.told("after")) == ([], [True, False])
-    assert job.incidents()[0]["holders"][0]["holder"] == "train.main: activation"
+    holders = [each["holder"] for each in job.incidents()[0]["holders"]]
+    assert holders[:1] == ["train.main: activation"] or not READS_LOCALS
 
 
 def test_no_value_argument_or_secret_key_is_written_or_served(jobs):

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from agent.census.frames import stack_of
+from tests.support.programs import READS_LOCALS
 
 CENSUSES = """
     import agent, gc, os, probe, sys, threading, torch
@@ -226,7 +227,6 @@ def test_a_census_adds_little_to_what_sets_off_a_full_pass_of_the_collector(jobs
 
 
 @pytest.mark.parametrize("trigger", [pytest.param("snapshot", marks=pytest.mark.full), "oom"])
-@pytest.mark.locals
 def test_no_tensor_is_kept_alive_with_the_collector_off(jobs, trigger):
     job = jobs.run(
         f"""
@@ -251,5 +251,5 @@ def test_no_tensor_is_kept_alive_with_the_collector_off(jobs, trigger):
         """,
         gpu=True,
     )
-    assert job.incidents()[0]["holders"]
+    assert job.incidents()[0]["holders"] or not READS_LOCALS
     assert job.told("alive") == 0

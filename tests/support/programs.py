@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+READS_LOCALS = sys.version_info >= (3, 11)  # For one assertion. A test that depends on it has the mark `locals`.
 
 
 def missing(reason):
