@@ -1,4 +1,4 @@
-"""Growth that deserves no incident: a holder with a bound that will fit, and the host's side of a device's leak."""
+"""Growth that deserves no incident: a bound that will fit, a heap that settles, the host's side of a device's leak."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from .suspects import FAIR_SHARE, least_for_a_leak, suspects
 
 _MARGIN = 1.15  # A holder's size may be 10% off, and malloc adds a little.
 _FITS_BELOW = 0.9  # Of the limit, as the default threshold.
+_MORE_BEFORE_NEXT_LOOK = 2  # Times the growth so far. A leak that begins meanwhile is not hidden for longer.
 
 
 def could_be_bounded(evidence: Evidence) -> bool:
@@ -52,6 +53,23 @@ def level_when_full(evidence: Evidence) -> int | None:
     return round(pool["own"] + more) if fits else None
 
 
+def level_while_heap_settles(evidence: Evidence, diagnosis: Diagnosis) -> int | None:
+    """Own use at which to look again, where only malloc's free space grows and nothing that grows pins it.
+
+    Allocations of many sizes leave holes until there are enough to serve them all. That is taken for a leak only when
+    the heap is half empty, or when there is little room for it to become so.
+    """
+    found, trend, pool = diagnosis.findings[0], evidence.trend, evidence.pool
+    if not trend or found["cause"] != "heap_fragmentation" or any(each["holder"] for each in diagnosis.findings):
+        return None
+    heap = trend.heaps[-1]
+    until_half_empty = 2 * heap.in_use - heap.total
+    room = _FITS_BELOW * pool.get("limit", math.inf) - pool.get("peak", pool["used"])
+    if not 0 < until_half_empty < room / 2:
+        return None
+    return pool["own"] + min(until_half_empty, _MORE_BEFORE_NEXT_LOOK * trend.growth["bytes"])
+
+
 def is_echo_of_a_device(evidence: Evidence, diagnosis: Diagnosis, growths: Mapping[str, Growth]) -> bool:
     """Each tensor and each node of a graph on a device takes some of the host's memory too."""
     if not evidence.is_host or not evidence.trend:
@@ -59,17 +77,16 @@ def is_echo_of_a_device(evidence: Evidence, diagnosis: Diagnosis, growths: Mappi
     own, holder = evidence.trend.growth, diagnosis.findings[0]["holder"]
     # By its own growth alone: what the neighbours add is not this job's leak.
     seconds_left = _seconds_left(evidence.pool, own["bytes_per_second"])
-    sooner = {
-        name: growth
-        for name, growth in growths.items()
-        if name != "host" and growth.get("seconds_to_limit", math.inf) < seconds_left
-    }
+    devices = {name: growth for name, growth in growths.items() if name != "host"}
+    sooner = {name: each for name, each in devices.items() if each.get("seconds_to_limit", math.inf) < seconds_left}
     # Older releases of torch do not show what a graph saved, so there it seems to hold nothing on the device.
     is_bare_graph = diagnosis.findings[0]["cause"] == "autograd_graph" and not any(
         held.kind.cause == "autograd_graph" and held.kind.pool != "host" for held in evidence.trend.holders
     )
     if holder is None or is_bare_graph:
-        return any(own["bytes_per_second"] < growth["bytes_per_second"] for growth in sooner.values())
+        # A cache that grows fills no device, but it is still the better answer than a look that was never taken.
+        likely = devices if evidence.trend.was_interrupted else sooner
+        return any(own["bytes_per_second"] < growth["bytes_per_second"] for growth in likely.values())
     # The device's own growth may be confirmed only a little later.
     return any(
         held.kind.pool in sooner or _seconds_left(evidence.pools[held.kind.pool], held.per_second) < seconds_left

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from ..diagnose.evidence import Evidence, Search, Trend
 from ..diagnose.findings import Diagnosis, diagnose
-from ..diagnose.no_alarm import could_be_bounded, is_echo_of_a_device, level_when_full
+from ..diagnose.no_alarm import could_be_bounded, is_echo_of_a_device, level_when_full, level_while_heap_settles
 from ..diagnose.parts import part_shares
 from ..diagnose.suspects import FAIR_SHARE, could_hold, is_still_unreached, leads
 from ..model import Growth, Sample
@@ -177,8 +177,12 @@ class Investigation:
         while self._is_outrun() and time.monotonic() < deadline and self._worker.rest(_POLL_SECONDS):
             pass
         evidence = self._evidence(trend)
-        if (diagnosis := _judged(evidence)) and is_echo_of_a_device(evidence, diagnosis, self._growths()):
-            return
+        if diagnosis := _judged(evidence):
+            if is_echo_of_a_device(evidence, diagnosis, self._growths()):
+                return
+            if (level := level_while_heap_settles(evidence, diagnosis)) is not None:
+                self._watch.expect(level)
+                return
         request = Request("growth", self._name, trend=trend)
         request.notes += self._notes
         self._incidents.submit(request)

@@ -1,8 +1,9 @@
 import pytest
 
 from agent.diagnose.findings import diagnose
-from agent.diagnose.no_alarm import could_be_bounded, is_echo_of_a_device, level_when_full
-from tests.diagnose.made_up import MIB, growth_of, put
+from agent.diagnose.no_alarm import could_be_bounded, is_echo_of_a_device, level_when_full, level_while_heap_settles
+from agent.model.census import Heap
+from tests.diagnose.made_up import MIB, SECONDS, growth_of, put
 
 
 def buffer(bound, each=MIB):
@@ -37,6 +38,31 @@ def test_a_bound_says_nothing_of_what_grows_inside_its_items():
     assert level_when_full(growth_of(lists_in_a_deque)) is None
 
 
+def settles_at(in_use, idle, fill=None, limit=4096):
+    """For 100 MiB of growth in free space alone. The sizes are in MiB, and those of the last look."""
+    heaps = [Heap(SECONDS - ago, in_use * MIB, (in_use + idle - ago) * MIB) for ago in (20, 10, 0)]
+    evidence = growth_of(fill, heaps=heaps, limit=limit * MIB)
+    diagnosis = diagnose(evidence)
+    assert diagnosis.findings[0]["cause"] == "heap_fragmentation"
+    level = level_while_heap_settles(evidence, diagnosis)
+    return level and (level - evidence.pool["own"]) / MIB
+
+
+def test_a_heap_that_settles_is_looked_at_again_when_its_growth_has_tripled_or_it_is_half_empty():
+    assert (settles_at(in_use=390, idle=110), settles_at(in_use=300, idle=200)) == (200, 100)
+
+
+def test_free_space_is_reported_in_a_heap_that_is_half_empty_or_short_of_room_or_pinned():
+    assert settles_at(in_use=200, idle=300) is None
+    assert settles_at(in_use=390, idle=110, limit=1024) is None
+    assert settles_at(390, 110, fill=lambda census, clock: put(census, "job .scores", 100 * clock, 4)) is None
+
+
+def test_memory_in_use_is_never_taken_for_a_heap_that_settles():
+    evidence = growth_of(in_use=1)
+    assert level_while_heap_settles(evidence, diagnose(evidence)) is None
+
+
 def is_echo(fill, device_seconds_left=100, device_rate=10 * MIB):
     evidence = growth_of(fill)._replace(pools={"cuda:0": {"own": 0, "used": 0, "limit": device_seconds_left * MIB}})
     evidence.trend.growth["seconds_to_limit"] = 1  # As beside a neighbour that is loading.
@@ -56,3 +82,10 @@ def test_the_hosts_side_of_a_devices_leak_is_no_second_leak():
 def test_a_leak_of_the_hosts_own_is_told_beside_a_devices():
     assert not is_echo(buffer(None))
     assert not is_echo(None, device_rate=MIB // 2)
+
+
+@pytest.mark.parametrize("was_interrupted", [True, False])
+def test_beside_a_growing_cache_the_host_is_told_only_if_it_was_looked_into(was_interrupted):
+    evidence = growth_of(was_interrupted=was_interrupted)
+    growths = {"host": evidence.trend.growth, "cuda:0": {"bytes_per_second": 10 * MIB}}
+    assert is_echo_of_a_device(evidence, diagnose(evidence), growths) == was_interrupted
