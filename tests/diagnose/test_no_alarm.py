@@ -89,3 +89,25 @@ def test_beside_a_growing_cache_the_host_is_told_only_if_it_was_looked_into(was_
     evidence = growth_of(was_interrupted=was_interrupted)
     growths = {"host": evidence.trend.growth, "cuda:0": {"bytes_per_second": 10 * MIB}}
     assert is_echo_of_a_device(evidence, diagnose(evidence), growths) == was_interrupted
+
+
+@pytest.mark.full
+def test_a_real_heap_with_more_and_more_holes_is_reported_only_once_it_is_half_empty(jobs):
+    job = jobs.run("""
+        import agent, ctypes, probe, time
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        in_use, size, due = bytearray(b"x") * 100 * 2**20, 60_000, time.monotonic()
+        def make_holes():
+            global size, due
+            size, due = size + 32, due + 0.1
+            for block in [ctypes.c_void_p(libc.malloc(size)) for _ in range(8)]:
+                ctypes.memset(block, 1, size)
+                libc.realloc(block, 16)  # What it gives back is too small for the next.
+            time.sleep(max(due - time.monotonic(), 0))
+        agent.start(interval=0.05, growth_window=3, cooldown=1)
+        probe.until(lambda: probe.incidents("growth"), make_holes)
+    """)
+    incident = job.incidents("growth")[0]
+    assert incident["findings"][0]["cause"] == "heap_fragmentation"
+    assert incident["pools"]["host"]["own"] > 200 * MIB
