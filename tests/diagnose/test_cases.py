@@ -50,10 +50,16 @@ def cases(way, names, is_full):
     return pytest.mark.parametrize(("way", "name"), [pytest.param(way, name, marks=marks[name]) for name in names])
 
 
+def is_skipped(item):
+    return any(mark.args[0] for mark in item.iter_markers("skipif"))
+
+
 @pytest.fixture(scope="module")
 def judge(request, tmp_path_factory):
     """The first test of a way begins all its cases that were selected, so that they share one import of torch."""
-    selected = [item.callspec.params for item in request.session.items if item.path == request.path]
+    # A skipped case does not leak on this torch, so it would run to its limit and hold up the cases behind it.
+    items = [item for item in request.session.items if item.path == request.path and not is_skipped(item)]
+    selected = [item.callspec.params for item in items]
     jobs, runs = Jobs(tmp_path_factory.mktemp("cases")), {}
 
     def judge(way, name):
