@@ -8,7 +8,7 @@ from ..model.census import ITEM
 from .evidence import Evidence
 from .findings import Diagnosis
 from .holders import Held, largest
-from .suspects import FAIR_SHARE, least_for_a_leak, suspects
+from .suspects import FAIR_SHARE, is_bare_tensor, least_for_a_leak, suspects
 
 _MARGIN = 1.15  # A holder's size may be 10% off, and malloc adds a little.
 _FITS_BELOW = 0.9  # Of the limit, as the default threshold.
@@ -83,10 +83,13 @@ def is_echo_of_a_device(evidence: Evidence, diagnosis: Diagnosis, growths: Mappi
     is_bare_graph = diagnosis.findings[0]["cause"] == "autograd_graph" and not any(
         held.kind.cause == "autograd_graph" and held.kind.pool != "host" for held in evidence.trend.holders
     )
-    if holder is None or is_bare_graph:
+    # Tensors that nothing in Python refers to are what a device's leak looks like when torch's C++ holds it.
+    is_nobodys = any(held.name == holder and is_bare_tensor(held) for held in evidence.trend.holders)
+    if holder is None or is_bare_graph or is_nobodys:
         # A cache that grows fills no device, but it is still the better answer than a look that was never taken.
         likely = devices if evidence.trend.was_interrupted else sooner
-        return any(own["bytes_per_second"] < growth["bytes_per_second"] for growth in likely.values())
+        if any(own["bytes_per_second"] < growth["bytes_per_second"] for growth in likely.values()):
+            return True
     # The device's own growth may be confirmed only a little later.
     return any(
         held.kind.pool in sooner or _seconds_left(evidence.pools[held.kind.pool], held.per_second) < seconds_left

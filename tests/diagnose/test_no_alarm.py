@@ -79,6 +79,14 @@ def test_the_hosts_side_of_a_devices_leak_is_no_second_leak():
     assert not is_echo(graph, device_seconds_left=10**6)
 
 
+@pytest.mark.parametrize(("path", "expected"), [("unreachable Tensor [*]", True), ("job .scores", False)])
+def test_holes_around_tensors_that_no_variable_has_belong_to_the_devices_leak(path, expected):
+    evidence = growth_of(lambda census, clock: put(census, path, 100 * clock, 4), in_use=0, idle=1)
+    diagnosis, device = diagnose(evidence), {"bytes_per_second": 10 * MIB, "seconds_to_limit": 100}
+    assert diagnosis.findings[0]["cause"] == "heap_fragmentation" and diagnosis.findings[0]["holder"]
+    assert is_echo_of_a_device(evidence, diagnosis, {"host": evidence.trend.growth, "cuda:0": device}) == expected
+
+
 def test_a_leak_of_the_hosts_own_is_told_beside_a_devices():
     assert not is_echo(buffer(None))
     assert not is_echo(None, device_rate=MIB // 2)
