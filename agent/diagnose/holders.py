@@ -1,5 +1,6 @@
 """Picks the holders out of censuses: the largest in one, or those that grow over several."""
 
+import functools
 import itertools
 import math
 import re
@@ -54,6 +55,7 @@ class Held(NamedTuple):
     is_partial: bool = False
     entries: tuple[Entry, ...] = ()  # One for each step of the path.
     members: tuple["Held", ...] = ()  # Of siblings that were joined, which have no entries together.
+    is_new: bool = False  # The first of several censuses did not meet it.
 
     @property
     def is_unreached(self) -> bool:
@@ -189,7 +191,7 @@ def growing(censuses: Sequence[Census]) -> list[Held]:
     seconds = censuses[-1].clock - censuses[0].clock
     roots, kinds = [census.root for census in censuses], _kinds(censuses[-1])
     found = [
-        _held(censuses[-1], path, kind, rise / seconds)
+        _held(censuses[-1], path, kind, rise / seconds)._replace(is_new=not _has(censuses[0], path))
         for kind in kinds
         for path, rise in _growing_paths((), roots, kind)
     ]
@@ -199,6 +201,10 @@ def growing(censuses: Sequence[Census]) -> list[Held]:
     for depth, count, share in _SPREAD:
         found = _with_siblings_joined(found, depth, count, share)
     return sorted(found, key=lambda held: -held.per_second)
+
+
+def _has(census: Census, path: Path) -> bool:
+    return functools.reduce(lambda entry, label: entry.below.get(label, _NO_ENTRY), path, census.root) is not _NO_ENTRY
 
 
 def _growing_paths(path: Path, entries: Entries, kind: Kind) -> Iterator[tuple[Path, float]]:
@@ -251,6 +257,7 @@ def _joined(group: list[Held]) -> Held:
         length=sum(held.length for held in group),
         per_second=sum(held.per_second for held in group),
         is_partial=any(held.is_partial for held in group),
+        is_new=all(held.is_new for held in group),
         entries=(),
         members=tuple(member for held in group for member in held.members or [held]),
     )

@@ -45,7 +45,11 @@ def suspects(trend: Trend, pool: str) -> list[Suspect]:
     # Where a container was sampled, the items that were passed over seem to be nobody's.
     reached = sum(count for held, count in found if not held.is_unreached)
     found = [suspect for suspect in found if not suspect.held.is_unreached or reached < suspect.bytes / 2]
-    return sorted(found, key=lambda suspect: (-suspect.bytes, -suspect.held.per_second))
+    # The locals of a call that only a later look came upon seem to have grown from nothing, and so fastest of all.
+    lasting = max((count for held, count in found if not held.is_new and not held.is_unreached), default=0)
+    if lasting >= FAIR_SHARE * risen:
+        found = [Suspect(held, min(count, lasting) if held.is_new else count) for held, count in found]
+    return sorted(found, key=lambda suspect: (-suspect.bytes, suspect.held.is_new, -suspect.held.per_second))
 
 
 def growing_graph(trend: Trend) -> Held | None:

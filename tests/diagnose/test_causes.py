@@ -35,6 +35,18 @@ def test_a_holder_that_accounts_for_the_growth_settles_it():
     assert (diagnosis.is_settled, diagnosis.unexplained_bytes) == (True, 0)
 
 
+@pytest.mark.parametrize("met_from", [90, 100])
+@pytest.mark.parametrize(("share", "expected"), [(0.5, "job.kept"), (1, "job.kept"), (0.15, "job.batch")])
+def test_what_only_a_later_look_met_comes_after_a_leak_that_every_look_saw(met_from, share, expected):
+    def fill(census, clock):
+        put(census, "job .kept", clock, round(share * MIB))
+        if clock >= met_from:
+            put(census, "job .batch", clock, MIB)
+
+    holders = [found["holder"] for found in diagnose(growth_of(fill)).findings]
+    assert holders[0] == expected and "job.batch" in holders
+
+
 def test_a_large_holder_that_stands_still_is_not_the_leak():
     found = first(growth_of(lambda census, _: put(census, "job .weights", 300, MIB)))
     assert (found["cause"], found["holder"]) == ("native_heap", None)
