@@ -1,6 +1,5 @@
 """Picks the holders out of censuses: the largest in one, or those that grow over several."""
 
-import functools
 import itertools
 import math
 import re
@@ -191,9 +190,9 @@ def growing(censuses: Sequence[Census]) -> list[Held]:
     seconds = censuses[-1].clock - censuses[0].clock
     roots, kinds = [census.root for census in censuses], _kinds(censuses[-1])
     found = [
-        _held(censuses[-1], path, kind, rise / seconds)._replace(is_new=not _has(censuses[0], path))
+        _held(censuses[-1], path, kind, rise / seconds)._replace(is_new=first is _NO_ENTRY)
         for kind in kinds
-        for path, rise in _growing_paths((), roots, kind)
+        for path, rise, first in _growing_paths((), roots, kind)
     ]
     if any(census.unread_tensors for census in censuses):  # One read in one census and not another looks like growth.
         gaining = {held.path for held in found if held.kind == ANY_TENSOR}
@@ -203,11 +202,8 @@ def growing(censuses: Sequence[Census]) -> list[Held]:
     return sorted(found, key=lambda held: -held.per_second)
 
 
-def _has(census: Census, path: Path) -> bool:
-    return functools.reduce(lambda entry, label: entry.below.get(label, _NO_ENTRY), path, census.root) is not _NO_ENTRY
-
-
-def _growing_paths(path: Path, entries: Entries, kind: Kind) -> Iterator[tuple[Path, float]]:
+def _growing_paths(path: Path, entries: Entries, kind: Kind) -> Iterator[tuple[Path, float, Entry]]:
+    """Each path that grows, with its rise and its entry in the first census."""
     amounts, lengths = [_amount(entry, kind) for entry in entries], [entry.length for entry in entries]
     if path and not amounts[-1]:
         return
@@ -216,14 +212,14 @@ def _growing_paths(path: Path, entries: Entries, kind: Kind) -> Iterator[tuple[P
         is_sampled = lengths[0] > 0 and entries[-1].tallies[kind].variance > 0
         by_length = amounts[-1] * _rise(lengths) / lengths[-1] if is_sampled else 0
         if rise := max(_rise(amounts), by_length):
-            yield path, rise
+            yield path, rise, entries[0]
             return
     inner = [found for label, below in _below(entries) for found in _growing_paths((*path, label), below, kind)]
     is_variable = len(path) > 1 or (len(path) == 1 and path[0].startswith((UNREACHED, AT_EXIT)))
     is_steady = is_variable and all(0 < a < b for a, b in itertools.pairwise(amounts))
     # A few parts that happen to grow do not stand for a whole whose growth is spread over many.
-    if is_steady and sum(rise for _, rise in inner) < _rise(amounts) / 2:
-        yield path, _rise(amounts)
+    if is_steady and sum(rise for _, rise, _ in inner) < _rise(amounts) / 2:
+        yield path, _rise(amounts), entries[0]
     else:
         yield from inner
 
