@@ -83,6 +83,7 @@ class Evidence(NamedTuple):
     blocks_at_peak: Sequence[Block] = ()  # At the highest point of a stored trace.
     pools: Mapping[str, Pool] = _EMPTY  # The others, which bound the sizes of their holders.
     leak: Finding | None = None  # What an earlier incident found of a growth that still goes on.
+    leaked_since_report: float = 0  # An estimate of what its holder has gained since then.
 
     @property
     def is_host(self) -> bool:

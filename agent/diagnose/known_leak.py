@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..model.units import size
 from .claims import Claim, Standing
 from .evidence import Evidence
 from .held import held_finding
@@ -14,12 +15,16 @@ def known_leak(evidence: Evidence) -> Iterator[Claim]:
         return
     seen = largest(evidence.census) if evidence.census else []
     held = next((held for held in seen if held.name == leak["holder"] and held.kind.pool == evidence.name), None)
-    found = leak.copy()
+    found, unseen = leak.copy(), 0.0
     if held and held.kind.cause == leak["cause"]:
         found = held_finding(held, evidence)
         found["kept_at"], found["site"] = found["kept_at"] or leak["kept_at"], found["site"] or leak["site"]
         found["advice"] = leak["advice"]
     else:
         found["summary"] += ", when its growth was reported"
-    if evidence.is_notable(count := found["bytes"] or 0) and count <= evidence.pool["own"]:
+        is_gone = evidence.census and evidence.census.is_complete and all(each.name != leak["holder"] for each in seen)
+        if not is_gone and evidence.is_notable(unseen := evidence.leaked_since_report):
+            found["summary"] += f"; at that rate it has gained about {size(unseen)} since"
+    count = found["bytes"] or 0
+    if evidence.is_notable(count + unseen) and count <= evidence.pool["own"]:
         yield Claim(found, count, Standing.DECISIVE, explains_own_use=held is None)

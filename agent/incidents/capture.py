@@ -65,7 +65,8 @@ def _look(job: Job, request: Request, name: str, pools: dict[str, Pool]) -> Evid
     trend, failure, pool = request.trend, request.failure, pools.get(name) or Pool(own=0, used=0)
     evidence = Evidence(name, pool, trend.censuses[-1] if trend and trend.censuses else None, trend=trend, pools=pools)
     if not trend:
-        evidence = evidence._replace(leak=job.tally.leak_in(name))
+        leaked = job.tally.leaked_since_report(name, pool["own"])
+        evidence = evidence._replace(leak=job.tally.leak_in(name), leaked_since_report=leaked)
     if failure:
         site = job_site(step_review.plain(step_review.with_callers(failure.frames)))
         evidence = evidence._replace(failure=FailedRequest(failure.requested, failure.free, site))

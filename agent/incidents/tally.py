@@ -3,7 +3,8 @@
 import time
 from typing import NamedTuple
 
-from ..model import Finding, Incident
+from ..model import Finding, Growth, Incident
+from ..sampling import phases
 
 _EARLY_SECONDS = 120  # A job that outlives this was not about to be killed.
 
@@ -11,6 +12,15 @@ _EARLY_SECONDS = 120  # A job that outlives this was not about to be killed.
 class _Found(NamedTuple):
     asked_at: float
     finding: Finding
+
+
+class _Rise(NamedTuple):
+    """A growth, and where the job stood when it was reported."""
+
+    growth: Growth
+    own: int
+    clock: float
+    steps: int
 
 
 class Tally:
@@ -25,11 +35,15 @@ class Tally:
         self._found: dict[tuple[str, str], _Found] = {}  # By pool, and by `oom`, `growth` or `level`.
         self._growth: dict[str, tuple[bool, float]] = {}  # By pool: whether it grows, and since when that is so.
         self._early: dict[str, _Found] = {}
+        self._rises: dict[str, _Rise] = {}
 
     def add(self, incident: Incident, asked_at: float) -> None:
         trigger = incident["trigger"]
         self.counts = self.counts | {trigger: self.counts.get(trigger, 0) + 1}
         self.latest_times = self.latest_times | {trigger: incident["time"]}
+        if trigger == "growth" and (pool := incident["pools"].get(incident["pool"])) and "growth" in pool:
+            rise = _Rise(pool["growth"], pool["own"], time.monotonic(), phases.steps)
+            self._rises = self._rises | {incident["pool"]: rise}
         if incident["findings"] and trigger != "died":
             kind = trigger if trigger in ("oom", "growth") else "level"
             self._found = self._found | {(incident["pool"], kind): _Found(asked_at, incident["findings"][0])}
@@ -48,6 +62,19 @@ class Tally:
         """The holder of a growth that still goes on."""
         found = self._found.get((pool, "growth"))
         return found.finding if found and self._stands(pool, "growth", found) and found.finding["holder"] else None
+
+    def leaked_since_report(self, pool: str, own: int) -> float:
+        """What this holder has gained: its share of the reported rate, as far as own use bears that out."""
+        leak, rise = self.leak_in(pool), self._rises.get(pool)
+        if leak is None or rise is None:
+            return 0
+        growth = rise.growth
+        if "bytes_per_step" in growth:
+            gained = growth["bytes_per_step"] * (phases.steps - rise.steps)
+        else:
+            gained = growth["bytes_per_second"] * (time.monotonic() - rise.clock)
+        share = min((leak["bytes"] or 0) / max(growth["bytes"], 1), 1)
+        return max(min(share * gained, own - rise.own), 0)
 
     def _stands(self, pool: str, kind: str, found: _Found) -> bool:
         """While a pool grows, an alert on it must name what grows, not what is merely large."""

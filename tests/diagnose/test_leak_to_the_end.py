@@ -1,9 +1,13 @@
 """A leak that is left to run: what the threshold's warning, the OOM and the lines at exit then say."""
 
+import time
+
 import pytest
 
 from agent.diagnose.evidence import Evidence, FailedRequest
 from agent.diagnose.findings import diagnose
+from agent.incidents.tally import Tally
+from agent.sampling import phases
 from tests.diagnose.made_up import MIB, first, growth_of, put
 
 JOB = """
@@ -62,9 +66,19 @@ def test_an_oom_names_a_kept_graph_in_any_phase_and_offers_no_smaller_batch(jobs
     assert_names_the_leak(oom, way)
 
 
+EVERY_CENSUS_IS_SLOW = """
+        from agent.incidents import inspector
+        inspector._SLOW_SLICE_SECONDS, inspector._BACKOFF = -1, 10**6
+        agent.snapshot()"""
+
+
 @pytest.mark.full
-def test_every_later_incident_agrees_with_the_report_of_growth(jobs):
-    job = jobs.run(JOB.replace("SETTINGS", repr(("sum", "backward", True))), gpu="simulated", status=1)
+@pytest.mark.parametrize("is_census_slow", [False, True])
+def test_every_later_incident_agrees_with_the_report_of_growth(jobs, is_census_slow):
+    source = JOB.replace("\n        agent.snapshot()", EVERY_CENSUS_IS_SLOW) if is_census_slow else JOB
+    job = jobs.run(source.replace("SETTINGS", repr(("sum", "backward", True))), gpu="simulated", status=1)
+    if is_census_slow:
+        assert "The last census was slow, so none was taken this time." in job.incidents("threshold")[0]["notes"]
     assert {"growth", "manual", "oom"} <= {incident["trigger"] for incident in job.incidents()}
     for incident in job.incidents():
         if incident["pool"] == "cuda:0":
@@ -91,6 +105,56 @@ def test_a_known_leak_that_this_census_missed_says_that_its_size_is_old():
 def test_a_known_leak_that_is_still_small_does_not_explain_a_full_pool():
     found = later(lambda census, _: (put(census, "job .kept", 10, MIB), put(census, "job .weights", 300, MIB)))
     assert found[0]["holder"] == "job.weights"
+
+
+def weights_alone(census, _):
+    put(census, "job .weights", 300, MIB)
+
+
+def unfinished(census, clock):
+    weights_alone(census, clock)
+    census.is_cut_short = True
+
+
+def nodes_alone(census, clock):
+    weights_alone(census, clock)
+    put(census, "job .kept", 1, MIB, cause="autograd_graph", pool="another")
+
+
+@pytest.mark.parametrize(
+    ("fill", "gained", "is_blamed"),
+    [
+        (None, 400, True),
+        (unfinished, 150, True),
+        (nodes_alone, 150, True),
+        (weights_alone, 150, False),
+        (None, 5, False),
+    ],
+)
+def test_a_leak_that_was_small_when_reported_is_judged_by_its_rate_unless_a_census_shows_it_gone(
+    fill, gained, is_blamed
+):
+    leak = first(growth_of(lambda census, clock: put(census, "job .kept", clock, MIB))) | {"bytes": 20 * MIB}
+    now = growth_of(fill)._replace(trend=None, leak=leak, leaked_since_report=gained * MIB)
+    found = first(now if fill else now._replace(census=None))
+    assert (found["holder"] == "job.kept") == is_blamed
+    assert (f"has gained about {gained} MiB since" in found["summary"]) == is_blamed
+
+
+@pytest.mark.parametrize(
+    ("held", "steps", "own", "gained"),
+    [(100, 300, 900, 300), (50, 300, 900, 150), (100, 2, 7000, 2), (100, 300, 520, 20), (100, 300, 400, 0)],
+    ids=["a step's rate", "its share", "not a sudden rise", "no more than the pool", "freed"],
+)
+def test_what_a_leak_has_gained_since_its_report(monkeypatch, held, steps, own, gained):
+    growth = {"bytes": 100 * MIB, "bytes_per_second": MIB, "bytes_per_step": MIB, "seconds": 100}
+    pools = {"host": {"own": 500 * MIB, "growth": growth}}
+    findings = [{"holder": "job.kept", "bytes": held * MIB}]
+    tally = Tally()
+    tally.note_growth("host", True)
+    tally.add({"trigger": "growth", "time": 0, "pool": "host", "pools": pools, "findings": findings}, time.monotonic())
+    monkeypatch.setattr(phases, "steps", phases.steps + steps)
+    assert tally.leaked_since_report("host", own * MIB) == gained * MIB
 
 
 def test_an_oom_that_is_put_down_to_a_known_leak_lists_no_smaller_batch():
