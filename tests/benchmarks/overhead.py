@@ -66,11 +66,11 @@ def cpu_ms_a_second(running, seconds, is_scraped):
     return {n: 1000 * (last[n]["cpu"] - first[n]["cpu"]) / (last[n]["clock"] - first[n]["clock"]) for n in running}
 
 
-def measure(names, seconds, *arguments, devices=1):
+def measure(names, seconds, *arguments):
     with workspace() as jobs:
         running = {}
         for name in random.sample(names, len(names)):
-            running[name] = start(jobs, "idle", name, *arguments, python=peers_python(), env={"SIMGPU_COUNT": devices})
+            running[name] = start(jobs, "idle", name, *arguments, python=peers_python())
             running[name].told("started")
         time.sleep(3)
         scrape_all(running)
@@ -112,8 +112,6 @@ def main():
     print("CPU while the device's use differs at every sample, to the thread's:", spread(ratios))
     step = min(timeit.repeat(agent.step, number=10**6, repeat=5))
     print_target("agent.step() under 1 µs", f"{step:.3f} µs", step < 1)
-    large = measure(["torchmem"], 120, "large", devices=8)["torchmem"][1] / 10
-    print_target("8 devices, 32 workers and 10 GB, scraped, under 0.5% of a core", f"{large:.2f}%", large < 0.5)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,43 @@
+"""The agent's CPU in an idle job with 8 devices, 32 workers and 10 GB, over its first hour.
+
+Counts of so many workers' pages take seconds and come minutes apart, so a short window would hold one or none.
+"""
+
+import itertools
+import statistics
+import time
+
+from tests.benchmarks.harness import GPU, print_target, start, workspace
+from tests.benchmarks.overhead import SCRAPE_SECONDS, reading, scrape_all
+
+SPANS = {"ten minutes": 600, "hour": 3600}
+MOST = 0.005
+
+
+def share_of_core(first, last):
+    return (last["cpu"] - first["cpu"]) / (last["clock"] - first["clock"])
+
+
+def main():
+    print(f"On {GPU}, scraped every {SCRAPE_SECONDS} s.")
+    with workspace() as jobs:
+        job = start(jobs, "idle", "torchmem", "large", env={"SIMGPU_COUNT": 8})
+        job.told("started")
+        readings = [reading(job)]
+        for title, seconds in SPANS.items():
+            while readings[-1]["clock"] - readings[0]["clock"] < seconds:
+                time.sleep(SCRAPE_SECONDS)
+                scrape_all({"torchmem": job})
+                readings.append(reading(job))
+                if (spent := readings[-1]["cpu"] - readings[-2]["cpu"]) > MOST * SCRAPE_SECONDS:
+                    print(
+                        f"{spent:.2f} s of CPU in the period up to {readings[-1]['clock'] - readings[0]['clock']:.0f} s"
+                    )
+            share = share_of_core(readings[0], readings[-1])
+            print_target(f"Under {MOST:.1%} of a core in the first {title}", f"{share:.2%}", share < MOST)
+    usual = statistics.median(itertools.starmap(share_of_core, itertools.pairwise(readings)))
+    print(f"The median period takes {usual:.2%} of a core.")
+
+
+if __name__ == "__main__":
+    main()
