@@ -54,10 +54,11 @@ def while_healthy():
 
 
 def at_an_incident():
-    for blocks, result in cost("incident", "0", "3000", "10000", "100000").items():
-        where = f"{int(blocks):,} more blocks{'' if result['has_snapshot'] else ' (left out)'}"
-        print_target(f"A snapshot's pause under 50 ms, {where}", f"{result['pause']:.0f} ms", result["pause"] < 50)
-        print_target(f"An incident under 25 MB, {where}", f"{result['added']:.0f} MB", result["added"] < 25)
+    for measure, title in {"incident": "at a threshold", "asked_for": "asked for"}.items():
+        for blocks, result in cost(measure, "0", "3000", "10000", "100000").items():
+            where = f"{title}, {int(blocks):,} more blocks{'' if result['has_snapshot'] else ' (left out)'}"
+            print_target(f"A snapshot's pause under 50 ms, {where}", f"{result['pause']:.0f} ms", result["pause"] < 50)
+            print_target(f"An incident under 25 MB, {where}", f"{result['added']:.0f} MB", result["added"] < 25)
     for name, delays in cost("caught_oom", "plain", "llama").items():
         for which, delay in delays.items():
             print_target(f"A caught OOM delayed under 50 ms, {name}, {which}", f"{delay:.0f} ms", delay < 50)

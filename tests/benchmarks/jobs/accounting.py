@@ -122,7 +122,7 @@ def caught_oom(name):
     }
 
 
-def incident(blocks):
+def incident(blocks, write=lambda: probe.threshold_incident("cuda:0")):
     """A process's first, with the ring full."""
     agent.start(summary=False, recorder="always")
     step, pauses, take = models.transformer(), [0], torch._C._cuda_memorySnapshot
@@ -141,7 +141,7 @@ def incident(blocks):
     gc.collect()
     reset_peak()
     before = memory("VmHWM")
-    folder = Path(probe.threshold_incident("cuda:0"))
+    folder = Path(write())
     added = (memory("VmHWM") - before) * probe.MIB / 1e6
     return {
         "pause": 1000 * max(pauses),
@@ -149,6 +149,11 @@ def incident(blocks):
         "has_snapshot": any(folder.glob("snapshot*")),
         "kept": len(kept),
     }
+
+
+def asked_for(blocks):
+    """Like an OOM's, this snapshot is taken however many blocks there are."""
+    return incident(blocks, agent.snapshot)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import ctypes
 import threading
 import time
 
@@ -20,5 +21,6 @@ def memory(field):
 
 
 def reset_peak():
+    ctypes.CDLL(None).malloc_trim(0)  # Else free memory that malloc has at hand hides what is taken next.
     with open("/proc/self/clear_refs", "w") as file:
         file.write("5")
