@@ -29,13 +29,13 @@ def main():
                 time.sleep(SCRAPE_SECONDS)
                 scrape_all({"torchmem": job})
                 readings.append(reading(job))
-                if (spent := readings[-1]["cpu"] - readings[-2]["cpu"]) > MOST * SCRAPE_SECONDS:
-                    print(
-                        f"{spent:.2f} s of CPU in the period up to {readings[-1]['clock'] - readings[0]['clock']:.0f} s"
-                    )
             share = share_of_core(readings[0], readings[-1])
             print_target(f"Under {MOST:.1%} of a core in the first {title}", f"{share:.2%}", share < MOST)
-    usual = statistics.median(itertools.starmap(share_of_core, itertools.pairwise(readings)))
+    periods = list(itertools.pairwise(readings))
+    for before, after in periods:
+        if (spent := after["cpu"] - before["cpu"]) > MOST * SCRAPE_SECONDS:
+            print(f"{spent:.2f} s of CPU in the period up to {after['clock'] - readings[0]['clock']:.0f} s")
+    usual = statistics.median(itertools.starmap(share_of_core, periods))
     print(f"The median period takes {usual:.2%} of a core.")
 
 
