@@ -8,14 +8,10 @@ import statistics
 import time
 
 from tests.benchmarks.harness import GPU, print_target, start, workspace
-from tests.benchmarks.overhead import SCRAPE_SECONDS, reading, scrape_all
+from tests.benchmarks.overhead import SCRAPE_SECONDS, reading, scrape_all, share_of_core
 
 SPANS = {"ten minutes": 600, "hour": 3600}
 MOST = 0.005
-
-
-def share_of_core(first, last):
-    return (last["cpu"] - first["cpu"]) / (last["clock"] - first["clock"])
 
 
 def main():

@@ -56,6 +56,10 @@ def scrape_all(running):
             fetch(url)
 
 
+def share_of_core(first, last):
+    return (last["cpu"] - first["cpu"]) / (last["clock"] - first["clock"])
+
+
 def cpu_ms_a_second(running, seconds, is_scraped):
     first = {name: reading(job) for name, job in running.items()}
     for _ in range(max(seconds // SCRAPE_SECONDS, 1)):
@@ -63,14 +67,14 @@ def cpu_ms_a_second(running, seconds, is_scraped):
         if is_scraped:
             scrape_all(running)
     last = {name: reading(job) for name, job in running.items()}
-    return {n: 1000 * (last[n]["cpu"] - first[n]["cpu"]) / (last[n]["clock"] - first[n]["clock"]) for n in running}
+    return {name: 1000 * share_of_core(first[name], last[name]) for name in running}
 
 
 def measure(names, seconds, *arguments):
     with workspace() as jobs:
         running = {}
         for name in random.sample(names, len(names)):
-            running[name] = start(jobs, "idle", name, *arguments, python=peers_python())
+            running[name] = start(jobs, "idle", name, *arguments, python=peers_python(), env={"SIMGPU_COUNT": 1})
             running[name].told("started")
         time.sleep(3)
         scrape_all(running)
