@@ -1,7 +1,6 @@
 """Reads what torch and the job's source say of memory that only C++ holds, so that diagnosis gets it as data."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable
 
@@ -53,9 +52,9 @@ def with_source_lines(facts: ProcessFacts, job_files: Iterable[str]) -> ProcessF
     lines: dict[str, tuple[str, int]] = {}
     for file in job_files:
         source = text_of(file)[:_MAX_FILE_BYTES]
-        for name, (word, sign) in SIGNS.items():
+        for name, (word, search) in SIGNS.items():
             let_job_run()
-            if name not in lines and word in source and (match := re.search(sign, code_of(source), re.M)):
+            if name not in lines and word in source and (match := search(code_of(source))):
                 line = match.string.count("\n", 0, match.start("at")) + 1
                 lines[name] = file, line
     return facts._replace(lines=lines, packages=packages, job_modules=own)

@@ -2,7 +2,6 @@
 
 import collections
 import linecache
-import re
 import sys
 import types
 
@@ -87,4 +86,4 @@ def test_a_librarys_containers_are_measured_without_running_their_code(monkeypat
     ],
 )
 def test_a_profilers_line_is_where_it_is_started_or_else_where_it_is_made(source):
-    assert source.count("\n", 0, re.search(SIGNS["profiler"][1], source).start("at")) + 1 == 3
+    assert source.count("\n", 0, SIGNS["profiler"][1](source).start("at")) + 1 == 3

@@ -3,13 +3,15 @@
 Python's collector cannot see through an autograd graph, so a cycle that passes through one is never freed.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ...findings.claims import Claim, finding
 from ...findings.evidence import Evidence, Search
 from ...model import Finding
 from ...model.sites import file_name
+from ...runtime.pacing import let_job_run
 from ..heap import beyond_doubt
 from ..suspects import TENSOR, multiplying_unreached
 
@@ -23,14 +25,6 @@ class Way(NamedTuple):
 
 
 _TORCHSCRIPT = r"(?P<at>\bjit\.(trace|trace_module|script|load)\()"
-_PROFILER_STARTS = r"prof\w*\.start\("
-_PROFILER_IS_MADE = r"((?<!def )\b(profile|PyTorchProfiler)\(|[(,]\s*profiler=(?!None))"
-_PROFILER_IS_NAMED = r"\b(?P<name>\w+) *=[\w. ]*\bprofile\([\s\S]*?\b(?P=name)\.(?=start\(|__enter__\()"
-# Where it is started, by whatever name it was given; else where it is made.
-_PROFILER = (
-    rf"({_PROFILER_IS_NAMED})?"
-    rf"(?P<at>(?(name)|({_PROFILER_STARTS}|{_PROFILER_IS_MADE}(?![\s\S]*?{_PROFILER_STARTS}))))"
-)
 
 # The surest sign first.
 WAYS = {
@@ -116,10 +110,25 @@ CACHES = {
         "a lower torch.backends.cuda.cufft_plan_cache.max_size, since each new size at {} adds a plan",
     ),
 }
-# All that the job's source is searched for: a word, and a pattern. The last is of a history from before the agent.
-SIGNS = {name: (each.word, each.sign) for table in (WAYS, CACHES) for name, each in table.items()} | {
-    "profiler": ("rofil", _PROFILER),
-    "history": ("_record_memory_history", r"(?P<at>\b_record_memory_history\()(?![^)]*\b(max_entries|None|False)\b)"),
+_HISTORY = r"(?P<at>\b_record_memory_history\()(?![^)]*\b(max_entries|None|False)\b)"  # From before the agent.
+
+
+def _profiler_in(code: str) -> re.Match[str] | None:
+    """Where it is started, by whatever name it was given; else where it is made. One pattern would take too long."""
+    names = set(re.findall(r"\b(\w+) *=[\w. ]*\bprofile\(", code))
+    let_job_run()
+    for start in re.finditer(r"\b(?P<at>\w+)\.(?P<call>start|__enter__)\(", code):
+        if start["at"] in names or ("prof" in start["at"] and start["call"] == "start"):
+            return start
+    let_job_run()
+    return re.search(r"(?P<at>(?<!def )\b(profile|PyTorchProfiler)\(|[(,]\s*profiler=(?!None))", code)
+
+
+# All that the job's source is searched for: a word that a file must have, and the search.
+SIGNS: dict[str, tuple[str, Callable[[str], re.Match[str] | None]]] = {
+    **{name: (one.word, re.compile(one.sign, re.M).search) for table in (WAYS, CACHES) for name, one in table.items()},
+    "profiler": ("rofil", _profiler_in),
+    "history": ("_record_memory_history", re.compile(_HISTORY).search),
 }
 _CONVOLUTIONS = (
     "padding to a few shapes, since convolutions cache a plan for each (ONEDNN_PRIMITIVE_CACHE_CAPACITY, "
