@@ -36,7 +36,9 @@ def compared(name):
     """The rehearsal's figures, the device's own, and the rehearsal's margin."""
     with workspace() as jobs:
         script = jobs.write(SOURCE)
-        real = jobs.command([sys.executable, script, name], gpu=True).told("peaks")
+        real = jobs.command([sys.executable, script, name], gpu=True, env={"SIMGPU_CUDNN_WORKSPACES": "real"}).told(
+            "peaks"
+        )
         gpu = [] if has_real_gpu() else ["--gpu", "h100"]
         result = json.loads(jobs.torchmem("fit", *gpu, "--verdict-only", "--json", "-", script, name).finish().stdout)
     return [result[key] for key in KEYS], real, result["margin"]

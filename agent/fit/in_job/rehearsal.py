@@ -292,7 +292,8 @@ class Rehearsal:
         outcome.margin = margins.WITH_CONVOLUTIONS if values.uses_convolutions else margins.USUAL
         outcome.margin = margins.WITH_GUESSED_SHAPES if "shape" in values.guesses.values() else outcome.margin
         allocations = self._recording.allocations[stretch.device]
-        need.judge(outcome, self._capacity, self._peaks, lambda room: allocations.rerun(torch, room))
+        roomy = (allocations.has_workspaces and allocations.rerun(torch, _ROOMY)) or self._peaks
+        need.judge(outcome, self._capacity, roomy, lambda room: allocations.rerun(torch, room))
         if taken := self._periodic.taken:
             outcome.ran[:0] = [f"what it does every so often ({', '.join(taken)})"]
         outcome.ran[:0] = ["the end of an epoch"] * self.epochs.was_cut
