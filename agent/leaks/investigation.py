@@ -35,7 +35,7 @@ from .no_alarm import (
     level_while_heap_settles,
 )
 from .parts import part_shares
-from .suspects import FAIR_SHARE, special_holder
+from .suspects import FAIR_SHARE, special_holder, was_only_made
 from .triggers import Triggers
 
 _BYTES_BETWEEN = 64 * 2**20  # Growth between two looks that stands out from what comes and goes with each step.
@@ -59,6 +59,8 @@ class Investigation:
         growth, has_peaks = self._start.growth, self._watch.peaks is not None
         search = HolderSearch(self._means, Subject(self._now, self._is_worth_more, self._after_look, has_peaks))
         trend = search.gather(growth, self._gap(growth, self._window / 30))
+        if self._is_on(trend) and was_only_made(trend, self._name) and self._has_time():
+            trend = search.gather_again(trend, self._gap(growth, self._window / 30), trend.search)
         if self._is_worth_more(trend):
             trend = search.follow_leads(trend, self._gap(growth, self._window / 30))
         family = self._family(trend)
@@ -108,7 +110,7 @@ class Investigation:
     def _search_to_the_end(self, search: HolderSearch, trend: Trend, is_childs: bool = False) -> Trend:
         is_worth_more = self._is_child_worth_more if is_childs else self._is_worth_more
         short, longer = (self._gap(trend.growth, self._window / share) for share in (30, 5))
-        if self._seconds_left(self._name) >= self._window / 2:
+        if self._has_time():
             trend = search.search_all(trend, longer, must_look_again=longer > 2 * short)
         if self._tools.config.native and self._name == "host" and is_worth_more(trend):
             trend = search.ask_memray(trend)
@@ -232,6 +234,9 @@ class Investigation:
     def _seconds_left(self, name: str) -> float:
         growth = self._triggers.watches[name].growth
         return growth.get("seconds_to_limit", math.inf) if growth else math.inf
+
+    def _has_time(self) -> bool:
+        return self._seconds_left(self._name) >= self._window / 2
 
     def _report(self, trend: Trend) -> None:
         """One leak often shows in two pools. The one that will be full first is told first."""

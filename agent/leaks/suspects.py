@@ -63,6 +63,11 @@ def suspects(trend: Trend, pool: str) -> list[Suspect]:
     return sorted(found, key=lambda suspect: (-suspect.bytes, suspect.held.is_new, -suspect.held.per_second))
 
 
+def was_only_made(trend: Trend, pool: str) -> bool:
+    """Whether the first suspect came into being between the looks, as a model does. They cannot tell if it grows."""
+    return any(held.is_new and not held.is_unreached for held, _ in suspects(trend, pool)[:1])
+
+
 def growing_graph(trend: Trend) -> HolderStats | None:
     """Older releases of torch do not show what a graph saved, so there it is seen by its nodes alone."""
     graphs = (held for held in trend.holders if held.kind.cause == "autograd_graph")

@@ -36,6 +36,31 @@ def test_a_job_that_ends_in_mid_investigation_is_not_sent_to_a_native_profiler(j
     assert "a longer run" in found["advice"]
 
 
+@pytest.mark.parametrize("looks_before", [1, 2])
+def test_what_is_built_between_two_looks_is_not_taken_for_what_grows(jobs, looks_before):
+    found = first_finding(
+        jobs,
+        f"""
+    from agent.leaks.census_series import CensusSeries
+    looks, add = [], CensusSeries._add
+    def add_and_wait(*given):
+        looks.append(add(*given))
+        probe.until(lambda: len(looks) != {looks_before} or "parts" in globals())
+    CensusSeries._add = add_and_wait
+    probe.until(lambda: len(looks) == {looks_before}, leak)
+    loaded, kept = kept, None
+    parts = {{"loaded": loaded, "log": [], "name": "service"}}
+    def serve():
+        while len(parts["loaded"]) + len(parts["log"]) < 50 * (time.monotonic() - began):
+            parts["log"].append(bytearray(b"x") * 2**19)
+        time.sleep(0.02)
+    del loaded
+    probe.until(lambda: probe.incidents("growth"), serve)
+    """,
+    )
+    assert found["holder"] == "train.parts['log']"
+
+
 @pytest.mark.full
 def test_graphs_compiled_while_memory_grows_are_counted(jobs):
     found = first_finding(
