@@ -1,4 +1,7 @@
-"""`make test-gpu`: tries the agent on this machine's GPU, and prints a table. It needs no network."""
+"""`make test-gpu`: tries the agent on this machine's GPU, and prints a table. It needs no network.
+
+`ONLY="published too_large"` sets more jobs beside their rehearsals. Those need transformers, peft and torchvision.
+"""
 
 import sys
 import time
@@ -11,12 +14,14 @@ from tests.gpu.running import CHECKS, outcome_of
 def main(names):
     print(f"On {GPU}.\n", flush=True)
     rows = []
-    for name in [name for name in names or CHECKS if name != "fit"]:
+    for name in [name for name in names or CHECKS if name not in rehearsed.SETS]:
         print(f"{name}...", file=sys.stderr, flush=True)
         began = time.monotonic()
         rows.append([CHECKS[name].title, *outcome_of(name), f"{time.monotonic() - began:.0f}"])
-    print_table(["Check", "Result", "What was seen", "Seconds"], rows)
-    is_near = rehearsed.main() if "fit" in (names or ["fit"]) else True
+    if rows:
+        print_table(["Check", "Result", "What was seen", "Seconds"], rows)
+    sets = [name for name in names or ["fit"] if name in rehearsed.SETS]
+    is_near = not sets or rehearsed.main(sets)
     return not is_near or any(result == "FAILED" for _, result, *_ in rows)
 
 

@@ -1,7 +1,6 @@
 """`measured.py ROOM JOB.py [ARGUMENT...]` runs a job as it is, and tells its peaks.
 
-ROOM is the most bytes that torch's allocator may take, or 0 for the whole device. With WORLD_SIZE set, the job is
-rank 0 of torch's fake process group, so that one GPU does a rank's work.
+ROOM is the most bytes that torch's allocator may take, or 0 for the whole device.
 """
 
 import os
@@ -27,12 +26,6 @@ def limit():
     torch._C._cuda_setMemoryFraction(room / torch.cuda.get_device_properties(0).total_memory, 0)
 
 
-def join_fake_ranks(*_, begin=torch.distributed.init_process_group, **__):
-    from torch.testing._internal.distributed.fake_pg import FakeStore
-
-    begin("fake", rank=0, world_size=int(os.environ["WORLD_SIZE"]), store=FakeStore())
-
-
 def outside_the_allocator():
     """None where the driver does not list this process."""
     pynvml.nvmlInit()
@@ -43,8 +36,6 @@ def outside_the_allocator():
 torch._C._cuda_resetPeakMemoryStats = lambda device: (note_peaks(), reset_peaks(device))
 if room:
     torch.cuda._lazy_call(limit)
-if "WORLD_SIZE" in os.environ:
-    torch.distributed.init_process_group = join_fake_ranks
 sys.path.insert(0, os.path.dirname(sys.argv[0]))
 error = None
 try:
