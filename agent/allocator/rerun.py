@@ -84,7 +84,7 @@ class Allocations:
         return highest
 
     def _is_workspace(self, size: int) -> bool:
-        if size % 2 and not self._workspaces.get(size):
+        if size % 2 and size not in self._workspaces:
             self._workspaces[size] = _workspaces_for(size)
         return bool(self._workspaces.get(size))
 

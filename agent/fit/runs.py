@@ -48,8 +48,8 @@ _OUTPUT_LINES, _OUTPUT_BYTES = 12, 8000
 def _gpu_variables(gpu: Gpu, plan: Plan) -> dict[str, str]:
     taken = plan.context if plan.overhead is None else plan.overhead
     settings = {"MIB": gpu.bytes >> 20, "CONTEXT_MIB": taken >> 20, "CAPABILITY": gpu.capability, "VALUES": 1}
-    settings |= {"PROCESSORS": gpu.processors, "NAME": gpu.name, "CUDNN_WORKSPACES": "least"}
-    return {f"SIMGPU_{name}": str(value) for name, value in settings.items()}
+    more = {"PROCESSORS": gpu.processors, "NAME": gpu.name, "CUDNN_WORKSPACES": "least"}
+    return {f"SIMGPU_{name}": str(value) for name, value in (settings | more).items()}
 
 
 def _filled(words: list[str], batch: int | None) -> list[str]:
