@@ -65,8 +65,8 @@ def level_if_just_filled(evidence: Evidence) -> int | None:
     full = sum(held.tally.bytes for held in holders if 0 < held.bytes_when_full <= held.tally.bytes)
     unbounded = sum(count for held, count in suspects(evidence.trend, evidence.name) if not held.bytes_when_full)
     more = (_MARGIN - 1) * evidence.total
-    # The rest may be the holes that malloc left among the items, and the job's warm-up.
-    is_likely = full >= evidence.total / 2 and unbounded < FAIR_SHARE * evidence.total
+    # With a fair share it would be named as the leak. The rest may be malloc's holes, and the job's warm-up.
+    is_likely = unbounded < FAIR_SHARE * evidence.total <= full
     return round(evidence.pool["own"] + more) if is_likely and more < _room(evidence) else None
 
 

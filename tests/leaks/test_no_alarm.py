@@ -44,7 +44,8 @@ def test_a_buffer_that_was_full_by_the_time_of_the_looks_is_waited_out_but_hides
         full(census, clock), put(census, "job .kept", clock, MIB)
 
     assert level_if_just_filled(growth_of(full)) == 515 * MIB
-    assert level_if_just_filled(growth_of(lambda census, _: put(census, "job .replay", 60, MIB, bound=60)))
+    assert level_if_just_filled(growth_of(lambda census, _: put(census, "job .replay", 40, MIB, bound=40)))
+    assert not level_if_just_filled(growth_of(lambda census, _: put(census, "job .replay", 20, MIB, bound=20)))
     assert level_if_just_filled(growth_of(beside_a_leak)) is None
 
 
@@ -94,6 +95,16 @@ def test_free_space_is_reported_in_a_heap_that_is_half_empty_or_short_of_room_or
 @pytest.mark.parametrize("name", ["Tensor", "Result"])
 def test_what_a_full_cache_took_in_during_a_look_pins_no_heap(name):
     assert settles_at(390, 110, fill=lambda census, clock: put(census, f"unreachable {name} [*]", clock, 4)) == 200
+
+
+@pytest.mark.parametrize(("bound", "level"), [(100, 200), (10**6, None)])
+def test_a_cache_that_is_nearly_full_pins_no_heap_but_one_that_is_far_from_full_does(bound, level):
+    def fill(census, clock):
+        put(census, "job .cache", clock, 4)
+        cache = census.root.below["job"].below[".cache"]
+        cache.length, cache.max_length = 80 + clock / SECONDS * 20, bound
+
+    assert settles_at(390, 110, fill=fill) == level
 
 
 def test_memory_in_use_is_never_taken_for_a_heap_that_settles():

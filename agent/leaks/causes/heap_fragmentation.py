@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ...findings.claims import About, Claim, finding
 from ...findings.evidence import NOTABLE_SHARE, Evidence
+from ...findings.holders import HolderStats
 from ...findings.of_holders import held_finding
 from ...model.units import size
 from ..heap import heap_growth, if_large, left_by_holders
@@ -18,6 +19,12 @@ ABOUT = [
 ]
 
 
+def _is_near_its_bound(held: HolderStats) -> bool:
+    """It will never pin twice as many places as now, so it does not tell a leak from a heap that settles."""
+    containers = [entry for entry in held.entries if entry.length]
+    return any(entry.max_length and entry.length > entry.max_length / 2 for entry in containers[-1:])
+
+
 def claims(evidence: Evidence) -> Iterator[Claim]:
     trend = evidence.trend
     if not trend or not (count := if_large(evidence, min(heap_growth(evidence).idle, left_by_holders(evidence)))):
@@ -28,7 +35,7 @@ def claims(evidence: Evidence) -> Iterator[Claim]:
         advice = f"MALLOC_MMAP_THRESHOLD_=65536, {advice}"
     suspects = private_suspects(evidence)
     gaining = [*growing_counts(trend), *(suspect.held for suspect in suspects)]
-    pinning = [held for held in gaining if not may_be_newcomers(held, trend)]
+    pinning = [held for held in gaining if not may_be_newcomers(held, trend) and not _is_near_its_bound(held)]
     is_named = any(suspect.bytes >= NOTABLE_SHARE * evidence.part("anonymous") for suspect in suspects)
     if not is_named and (graph := growing_graph(trend)):
         found = held_finding(graph, evidence)
